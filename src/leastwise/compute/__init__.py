@@ -1,0 +1,1 @@
+"""Compiled loops, SIMD tiles and the thread pool."""
