@@ -1,0 +1,3 @@
+"""Losses, penalties, and the solvers that several learners share."""
+
+RECORDS = {"Certificate": "certificate"}
