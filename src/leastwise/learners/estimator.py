@@ -1,0 +1,159 @@
+"""The shell that gives a fitted model scikit-learn's interface."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar, cast
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.exceptions import NotFittedError
+
+from leastwise.compute.threads import using_threads
+from leastwise.learners import inputs
+from leastwise.learners.parameters import COMMON, Rule
+from leastwise.record import Array, Floats, require
+from leastwise.rows.finite import require_finite
+from leastwise.rows.matrix import Matrix, Sparse, as_floats, readonly
+from leastwise.rows.source import ArrayRows
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def fitting(method: Method) -> Method:
+    """Decorate `fit` or `partial_fit`: check parameters, set the threads, and run the callbacks.
+
+    A fit that fails or is interrupted leaves the estimator's attributes as they were.
+    """
+
+    @with_callbacks
+    def watched(self: "Estimator", *arguments: Any, **keywords: Any) -> Any:
+        data = {name: keywords.get(name) for name in "Xy"} | dict(zip("Xy", arguments, strict=False))
+        context = self._init_callback_context(max_subtasks=None)
+        self._watch = context, data
+        try:
+            context.call_on_fit_task_begin(estimator=self, **data)
+            result = method(self, *arguments, **keywords)
+        finally:
+            del self._watch
+        context.call_on_fit_task_end(estimator=self, **data, reconstruction_attributes={})
+        return result
+
+    @functools.wraps(method)
+    def fit(self: "Estimator", *arguments: Any, **keywords: Any) -> Any:
+        before = self.__dict__.copy()
+        for name, rule in self._all_rules.items():
+            if name in before:
+                rule.enforce(type(self).__name__, name, before[name])
+        run = watched if before.get("_skl_callbacks") and "_watch" not in before else method
+        try:
+            with using_threads(before.get("n_jobs")):
+                return run(self, *arguments, **keywords)
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    return cast(Method, fit)
+
+
+def from_model(name: str) -> Any:
+    """A fitted attribute that is this field or property of the fitted model."""
+    return property(lambda self: getattr(self._fitted(), name))
+
+
+class Estimator(CallbackSupportMixin, BaseEstimator):
+    """Checks input, hands it to a solver, and keeps the fitted model, a record, in `model_`.
+
+    A subclass states `_rules` for its parameters (its bases' rules still hold), and whether it takes
+    sparse input and NaN, from which its tags follow.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON
+    _all_rules: ClassVar[dict[str, Rule]]
+    _takes_sparse: ClassVar[bool] = True
+    _takes_nan: ClassVar[bool] = False
+
+    model_: Any
+    n_features_in_: int
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        bases = reversed(cls.__mro__)
+        cls._all_rules = {name: rule for base in bases for name, rule in vars(base).get("_rules", {}).items()}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        tags.input_tags.allow_nan = self._takes_nan
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in self.__dict__
+
+    def _fitted(self) -> Any:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' before using it."
+            ) from None
+
+    def _matrix(self, X: Any, *, reset: bool, check_finite: bool = True) -> Matrix:
+        matrix = inputs.checked_matrix(self, X, reset=reset)
+        if check_finite:
+            require_finite(matrix, self.__dict__.get("feature_names_in_"), allow_nan=self._takes_nan)
+        return matrix
+
+    def _rows(
+        self, X: Any, sample_weight: Any = None, *, reset: bool = True, check_finite: bool = True
+    ) -> ArrayRows:
+        """Checked training rows, without targets. Rows of zero weight are still among them.
+
+        A solver whose first pass would reveal NaN can save a pass with `check_finite=False`, and
+        call the rows' `require_finite` if it does.
+        """
+        matrix = self._matrix(X, reset=reset, check_finite=check_finite)
+        weight = inputs.checked_weights(sample_weight, matrix.shape[0])
+        return ArrayRows(matrix, None, weight, self.__dict__.get("feature_names_in_"))
+
+    def _query(self, X: Any, *, check_finite: bool = True) -> Matrix:
+        """Checked, read-only float rows for the fitted model."""
+        self._fitted()
+        matrix = self._matrix(X, reset=False, check_finite=check_finite)
+        return matrix if isinstance(matrix, Sparse) else readonly(as_floats(matrix))
+
+    def _progress(self, model: Callable[[], Any] | None = None) -> bool:
+        """The `Progress` to give a solver: each step becomes a task for scikit-learn's callbacks."""
+        if "_watch" not in self.__dict__:
+            return False
+        context, data = self._watch
+        step = context.subcontext(task_name="step")
+        step.call_on_fit_task_begin(estimator=self, **data)
+        attributes = None if model is None else lambda: {"model_": model()}
+        return bool(step.call_on_fit_task_end(estimator=self, **data, reconstruction_attributes=attributes))
+
+    def _check_loaded(self) -> None:
+        """Raise ValueError unless the attributes that came from a file fit together."""
+        if "n_features_in_" in self.__dict__ and "model_" in self.__dict__:
+            require(self.model_.n_features == self.n_features_in_, "a model for the estimator's columns")
+
+
+class Regressor(RegressorMixin, Estimator):
+    def _labelled_rows(self, X: Any, y: Any, sample_weight: Any, **checks: bool) -> tuple[ArrayRows, Floats]:
+        """Checked rows with targets of shape (rows, targets), and the targets in their given shape."""
+        rows = self._rows(X, sample_weight, **checks)
+        targets = inputs.numeric_targets(self, y, rows.n_rows)
+        return rows.with_targets(targets.reshape(rows.n_rows, -1), rows.weight), targets
+
+
+class Classifier(ClassifierMixin, Estimator):
+    classes_: Array
+
+    def _labelled_rows(self, X: Any, y: Any, sample_weight: Any, **checks: bool) -> ArrayRows:
+        """Checked rows with class codes, weighted by `class_weight` if there is one. Sets `classes_`."""
+        rows = self._rows(X, sample_weight, **checks)
+        self.classes_, codes = inputs.class_codes(self, y, rows.n_rows)
+        class_weight = self.__dict__.get("class_weight")
+        return rows.with_targets(
+            codes, inputs.with_class_weight(class_weight, self.classes_, codes, rows.weight)
+        )

@@ -1,0 +1,77 @@
+"""What all estimators of a linear model share: prediction, `coef_` and `intercept_`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from leastwise.learners.estimator import Classifier, Estimator, Regressor
+from leastwise.learners.linear.model import Linear
+from leastwise.record import Array, Floats, require
+from leastwise.rows.finite import require_finite
+
+
+class _LinearEstimator(Estimator):
+    """Attributes have one row for each output, unless `_flat` says that the target was a vector."""
+
+    model_: Linear
+    _flat = False
+
+    @property
+    def coef_(self) -> Floats:
+        return self._fitted().coef[0] if self._flat else self._fitted().coef
+
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        self.model_ = replace(
+            self._fitted(), coef=np.array(value, np.float64).reshape(self.model_.coef.shape)
+        )
+
+    @property
+    def intercept_(self) -> Any:
+        return self._fitted().intercept[0] if self._flat else self._fitted().intercept
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self.model_ = replace(self._fitted(), intercept=np.zeros(len(self.model_.coef)) + value)
+
+    def _scores(self, X: Any) -> Floats:
+        """Scores of shape (rows, outputs). NaN and infinity show in them, which saves a pass over large X."""
+        matrix = self._query(X, check_finite=False)
+        names = self.__dict__.get("feature_names_in_")
+        if (
+            matrix.shape[0] < 1000 or not self.model_.coef.all()
+        ):  # BLAS may skip a column whose factor is zero
+            require_finite(matrix, names)
+            return self.model_.scores(matrix)
+        scores = self.model_.scores(matrix)
+        if not np.isfinite(scores).all():
+            require_finite(matrix, names)
+        return scores
+
+
+class LinearRegressor(_LinearEstimator, Regressor):
+    """A subclass's `fit` sets `model_`, and `_flat` if y had one dimension."""
+
+    _flat = True
+
+    def predict(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return scores[:, 0] if self._flat else scores
+
+
+class LinearClassifier(_LinearEstimator, Classifier):
+    """A subclass's `fit` sets `model_`: one row for two classes, and otherwise one for each."""
+
+    def decision_function(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self._scores(X)
+        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if "model_" in self.__dict__:
+            require(max(2, len(self.model_.coef)) == len(self.classes_), "a label for each class")

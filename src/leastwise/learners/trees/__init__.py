@@ -1,0 +1,7 @@
+"""Decision trees and random forests."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+RECORDS: dict[str, str] = {}

@@ -1,0 +1,2 @@
+from .file import load as load
+from .file import save as save
