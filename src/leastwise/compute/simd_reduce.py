@@ -111,3 +111,20 @@ def below(_: Any, x: Any, y: Any) -> Any:
         return mask
 
     return types.uint64(x, y), generate
+
+
+@intrinsic
+def row_totals(_: Any, tile: Any) -> Any:
+    """One register whose lane r is the sum of row r, for a tile of one register for each lane."""
+    if (tile.rows, tile.width) != (tile.lanes, 1):
+        return None
+
+    def halve(builder: Any, x: Any, y: Any) -> Any:
+        masks = (ir.VectorType(INT32, tile.lanes)(list(range(start, 2 * tile.lanes, 2))) for start in (0, 1))
+        return builder.fadd(*(builder.shuffle_vector(x, y, mask) for mask in masks))
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        rows = [tile.register_at(builder, values[0], *at) for at in tile.places()]
+        return cgutils.pack_array(builder, [_pairwise(builder, halve, rows)])
+
+    return Tile(tile.dtype)(tile), generate

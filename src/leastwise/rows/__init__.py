@@ -1,3 +1,3 @@
 """Numeric rows, wherever they live, and the mergeable summaries that learners take of them."""
 
-RECORDS = {"Sparse": "matrix", "Moments": "moments"}
+RECORDS = {"Sparse": "matrix", "Moments": "moments", "ColumnMoments": "column_moments"}

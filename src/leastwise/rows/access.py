@@ -6,6 +6,7 @@ from typing import Any
 from numba import types, uint64
 from numba.extending import overload
 
+from leastwise.compute.simd import CACHE_LINE, prefetch
 from leastwise.record import Floats
 from leastwise.rows.matrix import Sparse
 
@@ -54,6 +55,10 @@ def _dense_read(X: Floats, first: int, count: int, origin: Floats, block: Floats
                 block[i, j] = X[uint64(first + i), j] - origin[j]
     else:
         for j in range(X.shape[1]):
+            # The processor cannot follow a stream for each column, so ask for the next rows.
+            ahead = (j * X.strides[1] + (first + count) * X.strides[0]) // X.itemsize
+            for i in range(0, count, CACHE_LINE // X.itemsize):
+                prefetch(X, ahead + i + CACHE_LINE // X.itemsize)
             for i in range(count):
                 block[i, j] = X[uint64(first + i), j] - origin[j]
 
@@ -65,6 +70,14 @@ def _sparse_read(X: Sparse, first: int, count: int, origin: Floats, block: Float
         for k in range(X.starts[first + i], X.starts[first + i + 1]):
             block[i, X.columns[k]] = X.values[k] - origin[X.columns[k]]
 
+
+row_entries = by_storage(
+    lambda X, row: range(uint64(X.shape[1])), lambda X, row: range(X.starts[row], X.starts[row + 1])
+)
+"""row_entries(X, i) is the range of k for which entry(X, i, k) lists row i."""
+
+entry = by_storage(lambda X, row, k: (k, X[uint64(row), k]), lambda X, row, k: (X.columns[k], X.values[k]))
+"""entry(X, i, k) is a column and its value in row i."""
 
 row_dot = by_storage(_dense_dot, _sparse_dot)
 """row_dot(X, i, vector) is X[i] · vector."""

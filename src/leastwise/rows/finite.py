@@ -13,6 +13,8 @@ from leastwise.rows.matrix import Matrix, Sparse
 # Up to this size a dot product is the cheapest test, and BLAS keeps it on one thread.
 _SMALL = 10_000
 
+TOO_LARGE = "Some values are too large to square (beyond about 1e150). Rescale their column."
+
 
 def _surely_finite(values: Floats) -> bool:
     """False if any value is NaN or infinite, and sometimes when one is merely huge."""

@@ -89,6 +89,12 @@ def take_rows(X: Matrix, rows: slice | Array) -> Matrix:
     return Sparse(X.values, X.columns, X.starts[start : stop + 1], (stop - start, X.shape[1]))
 
 
+def take_columns(X: Matrix, columns: Integers) -> Matrix:
+    if isinstance(X, Sparse):
+        return Sparse.of(X.to_scipy()[:, columns])
+    return readonly(X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns])
+
+
 def operand(X: Matrix) -> Any:
     """The matrix as something that supports `@`, `.T` and indexing."""
     return X.to_scipy() if isinstance(X, Sparse) else X

@@ -4,6 +4,7 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.record import Floats, Record, require_array
+from leastwise.rows.finite import TOO_LARGE
 from leastwise.rows.gram import shifted_gram
 from leastwise.rows.matrix import Sparse, to_dense
 from leastwise.rows.source import Batch, Rows
@@ -89,5 +90,5 @@ def moments_of(rows: Rows) -> Moments:
     moments = rows.reduce(Moments.of, work=1 + p / 32, least=2048 + 16 * min(p, 512))
     if not np.isfinite(moments.products.diagonal()).all():
         rows.require_finite()
-        raise DataError("Some values are too large to square (beyond about 1e150). Rescale their column.")
+        raise DataError(TOO_LARGE)
     return moments

@@ -77,6 +77,9 @@ class Rows(Protocol):
     def sample(self, count: int, seed: int = 0) -> "ArrayRows":
         """At most `count` rows, drawn evenly at random and held in memory in their original order."""
 
+    def probe(self) -> Batch:
+        """Some rows that need no pass, to show how all are stored and roughly where they lie."""
+
     def require_finite(self) -> None:
         """Raise a DataError that names the first column with NaN or infinity, if there is one."""
 
@@ -127,6 +130,10 @@ class ArrayRows:
         return self.take(
             np.sort(np.random.default_rng(seed).choice(self.n_rows, count, replace=False, shuffle=False))
         )
+
+    def probe(self) -> Batch:
+        X = self._all.X
+        return self.whole() if isinstance(X, Sparse) or X.dtype.kind == "f" else self.sample(256).whole()
 
     def require_finite(self) -> None:
         require_finite(self._all.X, self.names)
