@@ -30,7 +30,9 @@ SETTINGS, EXPECTED_FAILURES, EXEMPT = map(_gathered, ["SETTINGS", "EXPECTED_FAIL
 NAMES = [
     name
     for name in leastwise.__all__
-    if name[0].isupper() and issubclass(getattr(leastwise, name), Estimator) and name not in EXEMPT
+    if isinstance(getattr(leastwise, name), type)
+    and issubclass(getattr(leastwise, name), Estimator)
+    and name not in EXEMPT
 ]
 
 

@@ -41,9 +41,7 @@ def fitting(method: Method) -> Method:
     @functools.wraps(method)
     def fit(self: "Estimator", *arguments: Any, **keywords: Any) -> Any:
         before = self.__dict__.copy()
-        for name, rule in self._all_rules.items():
-            if name in before:
-                rule.enforce(type(self).__name__, name, before[name])
+        self._check_parameters()
         run = watched if before.get("_skl_callbacks") and "_watch" not in before else method
         try:
             with using_threads(before.get("n_jobs")):
@@ -89,6 +87,12 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in self.__dict__
+
+    def _check_parameters(self) -> None:
+        values = self.__dict__
+        for name, rule in self._all_rules.items():
+            if name in values:
+                rule.enforce(type(self).__name__, name, values[name])
 
     def _fitted(self) -> Any:
         try:
@@ -139,6 +143,13 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
 
 class Regressor(RegressorMixin, Estimator):
+    _several_targets: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._several_targets
+        return tags
+
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any, **checks: bool) -> tuple[ArrayRows, Floats]:
         """Checked rows with targets of shape (rows, targets), and the targets in their given shape."""
         rows = self._rows(X, sample_weight, **checks)

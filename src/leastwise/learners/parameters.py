@@ -48,6 +48,15 @@ def integer(low: int) -> Rule:
     return Rule(lambda value: isinstance(value, _INTEGERS) and value >= low, f"an integer of at least {low}")
 
 
+def numbers(each: Rule) -> Rule:
+    """A list or array that is not empty, and whose every item passes `each`."""
+
+    def allows(value: Any) -> bool:
+        return ARRAY.allows(value) and np.size(value) > 0 and all(map(each.allows, np.ravel(value).tolist()))
+
+    return Rule(allows, f"a list of which each is {each.wanted}")
+
+
 def one_of(*choices: str | None) -> Rule:
     wanted = " or ".join(map(repr, choices))
     return Rule(lambda value: (value is None or isinstance(value, str)) and value in choices, wanted)

@@ -1,0 +1,12 @@
+from .lasso_estimators import ElasticNet as ElasticNet
+from .lasso_estimators import ElasticNetCV as ElasticNetCV
+from .lasso_estimators import Lasso as Lasso
+from .lasso_estimators import LassoCV as LassoCV
+from .lasso_estimators import enet_path as enet_path
+from .lasso_estimators import lasso_path as lasso_path
+from .logistic_estimators import LogisticRegression as LogisticRegression
+from .logistic_estimators import LogisticRegressionCV as LogisticRegressionCV
+from .logistic_estimators import SeparationWarning as SeparationWarning
+from .ridge_estimators import LinearRegression as LinearRegression
+from .ridge_estimators import Ridge as Ridge
+from .ridge_estimators import RidgeCV as RidgeCV

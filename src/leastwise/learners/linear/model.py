@@ -1,5 +1,7 @@
 """The fitted linear model, which regression, logistic regression, linear SVMs and descent all produce."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leastwise.compute.threads import parallel_map, spans, using_threads
@@ -15,6 +17,13 @@ class Linear(Record):
 
     coef: Floats
     intercept: Floats
+
+    @classmethod
+    def stacked(cls, models: Sequence["Linear"]) -> "Linear":
+        """One model with the outputs of all of these."""
+        return cls(
+            np.concatenate([one.coef for one in models]), np.concatenate([one.intercept for one in models])
+        )
 
     @property
     def n_features(self) -> int:
@@ -44,27 +53,31 @@ class Linear(Record):
         return scores[:, 0] if len(self.coef) == 1 else scores
 
     def log_probabilities(self, X: Matrix) -> Floats:
-        """Shape (rows, classes): the log-sigmoid of one score, or the log-softmax of several."""
-        scores = self.scores(X)
-        if len(self.coef) == 1:
-            return -np.logaddexp(0.0, scores * [1.0, -1.0])
-        scores -= scores.max(axis=1, keepdims=True)
-        scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
-        return scores
+        return log_probabilities_from(self.scores(X))
 
     def probabilities(self, X: Matrix) -> Floats:
-        scores = self.scores(X)
-        if len(self.coef) == 1:
-            odds_against = np.exp(
-                np.minimum(scores * [1.0, -1.0], 709.0)
-            )  # the largest that does not overflow
-            return 1.0 / (1.0 + odds_against)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        scores /= scores.sum(axis=1, keepdims=True)
-        return scores
+        return probabilities_from(self.scores(X))
 
     def check(self) -> None:
         require_array(self.coef, np.float64, None, None)
         require_array(self.intercept, np.float64, len(self.coef))
         require(self.coef.size > 0, "at least one coefficient")
+
+
+def log_probabilities_from(scores: Floats) -> Floats:
+    """Shape (rows, classes): the log-sigmoid of one column of scores, or the log-softmax of several."""
+    if scores.shape[1] == 1:
+        return -np.logaddexp(0.0, scores * [1.0, -1.0])
+    scores = scores - scores.max(axis=1, keepdims=True)
+    scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+    return scores
+
+
+def probabilities_from(scores: Floats) -> Floats:
+    if scores.shape[1] == 1:
+        odds_against = np.exp(np.minimum(scores * [1.0, -1.0], 709.0))  # the largest that does not overflow
+        return 1.0 / (1.0 + odds_against)
+    odds = scores - scores.max(axis=1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds

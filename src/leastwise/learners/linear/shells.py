@@ -1,10 +1,12 @@
 """What all estimators of a linear model share: prediction, `coef_` and `intercept_`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from leastwise.errors import UsageError
 from leastwise.learners.estimator import Classifier, Estimator, Regressor
 from leastwise.learners.linear.model import Linear
 from leastwise.record import Array, Floats, require
@@ -34,6 +36,14 @@ class _LinearEstimator(Estimator):
     @intercept_.setter
     def intercept_(self, value: Any) -> None:
         self.model_ = replace(self._fitted(), intercept=np.zeros(len(self.model_.coef)) + value)
+
+    def summary(self, *arguments: Any, **keywords: Any) -> Any:
+        """Raises, to say why a penalised model has no standard errors or p-values."""
+        raise UsageError(
+            f"This {type(self).__name__} has no standard errors or p-values: a penalty pulls coefficients "
+            "towards zero by an unknown amount, so the formulas would mislead. For inference, fit "
+            "LinearRegression(), or LogisticRegression(C=np.inf)."
+        )
 
     def _scores(self, X: Any) -> Floats:
         """Scores of shape (rows, outputs). NaN and infinity show in them, which saves a pass over large X."""
@@ -75,3 +85,26 @@ class LinearClassifier(_LinearEstimator, Classifier):
         super()._check_loaded()
         if "model_" in self.__dict__:
             require(max(2, len(self.model_.coef)) == len(self.classes_), "a label for each class")
+
+
+def column_names(estimator: Estimator, given: Sequence[str] | None = None) -> list[str]:
+    """The names given, or those of the frame that was fitted, or x0, x1 and so on."""
+    count = estimator.n_features_in_
+    names = estimator.__dict__.get("feature_names_in_") if given is None else given
+    if names is not None and len(names) != count:
+        raise UsageError(f"There are {len(names)} names for {count} columns.")
+    return [f"x{j}" for j in range(count)] if names is None else [str(name) for name in names]
+
+
+def group_positions(
+    groups: Mapping[str, Sequence[str | int]] | None, names: list[str]
+) -> dict[str, list[int]]:
+    """Groups of columns, given by name or position, as positions."""
+    position: dict[str | int, int] = {
+        **{name: j for j, name in enumerate(names)},
+        **{j: j for j in range(len(names))},
+    }
+    try:
+        return {name: [position[column] for column in columns] for name, columns in (groups or {}).items()}
+    except KeyError as error:
+        raise UsageError(f"groups names the column {error}, which is not among those fitted.") from None
