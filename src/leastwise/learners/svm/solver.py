@@ -1,0 +1,112 @@
+"""One machine with a free intercept: decomposition first, and the interior-point method where that stalls.
+
+Decomposition stalls when K is nearly singular next to C: unscaled columns, a polynomial far from the origin,
+a wide Gaussian in few dimensions. Just then K has a factor of few columns, on which the machine is linear.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.learners.svm import smo
+from leastwise.learners.svm.decomposition import Decomposition
+from leastwise.learners.svm.dual import Dual, Solution
+from leastwise.learners.svm.kernels import Kernel
+from leastwise.learners.svm.points import Points
+from leastwise.learners.svm.primal import Primal
+from leastwise.learners.svm.screening import interior_cycles, solve_screened
+from leastwise.optimize.certificate import Progress
+from leastwise.record import Floats
+from leastwise.rows.matrix import Matrix, entries_per_row, operand, take_rows
+
+MOST_STEPS = 200_000_000
+MOST_COLUMNS = 2048  # of a factor
+_FACTOR_ENTRIES = 1 << 25
+_HEALTHY_STEPS = 30  # for each row
+
+
+def is_narrow(X: Matrix) -> bool:
+    """Whether the interior-point method can work on the columns themselves."""
+    return X.shape[1] <= min(2 * MOST_COLUMNS, max(X.shape[0], 500))
+
+
+def low_rank_factor(points: Points, most: int, negligible: float, progress: Progress) -> Floats | None:
+    """L with K = LLᵀ up to a negligible diagonal, by pivoted Cholesky; None if `most` columns are too few."""
+    n = len(points)
+    parts = [points.take(slice(start, start + 256)) for start in range(0, n, 256)]
+    left = np.concatenate([part.matrix(part).diagonal().copy() for part in parts])
+    noise = 8 * np.finfo(np.float64).eps * points.sizes
+    factor = np.zeros((most + 1, n))
+    for rank in range(most + 1):
+        significant = np.where(left > noise + negligible, left, 0.0)
+        if not significant[pivot := significant.argmax()]:
+            return factor[: max(rank, 1)].T
+        column = points.take(slice(pivot, pivot + 1)).matrix(points)[0, :n]
+        factor[rank] = (column - factor[:rank, pivot] @ factor[:rank]) / np.sqrt(left[pivot])
+        left -= factor[rank] ** 2
+        left[pivot] = 0.0
+        if rank % 32 == 31 and progress():
+            break
+    return None
+
+
+class Solver:
+    """Solves duals on subsets of one set of points, which are the rows of X."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, tolerance: float, most_steps: int) -> None:
+        self.kernel, self.X, self.tolerance, self.most_steps = kernel, X, tolerance, most_steps
+
+    def solve(self, points: Points, dual: Dual, progress: Progress) -> Solution:
+        """The intercept is that for rows less the kernel's origin."""
+        if not (dual.upper.any() and dual.lower.any()):
+            return self._with_coef(points, Solution.of_one_class(dual))
+        descent, n = Decomposition(points, dual, self.tolerance, progress), len(points)
+
+        def stalls(rank: int, entries: float, least_steps: int) -> bool:
+            """Descend for about as long as the other method would take."""
+            steps = max(least_steps, int(interior_cycles(n, rank, entries) / (n * points.cost + 2000)))
+            descent.run(min(steps, self.most_steps))
+            return not (descent.converged or descent.stopped or descent.steps >= self.most_steps)
+
+        if self.kernel.name == "linear" and is_narrow(self.X):
+            if stalls(self.X.shape[1], entries_per_row(self.X), 1):
+                return self._on_columns(points, dual, descent.steps, progress)
+        elif self.kernel.name != "sigmoid":
+            most, rank, least_steps = min(n, MOST_COLUMNS, _FACTOR_ENTRIES // n), 128, _HEALTHY_STEPS * n
+            negligible = 0.1 * self.tolerance / (dual.upper - dual.lower).max()
+            while stalls(rank := min(rank, most), rank, least_steps):
+                if (factor := low_rank_factor(points, rank, negligible, progress)) is not None:
+                    descent.offer(solve_screened(Primal.centred(factor, dual), 0.0, progress).beta)
+                    self._finish(descent, 4 * descent.steps + 1_000_000)
+                    return self._with_coef(points, descent.solution())
+                if rank == most:
+                    break
+                rank, least_steps = 2 * rank, 2 * descent.steps
+        self._finish(descent, self.most_steps)
+        return self._with_coef(points, descent.solution())
+
+    def _finish(self, descent: Decomposition, steps: int) -> None:
+        if not descent.converged:
+            descent.run(min(steps, self.most_steps))
+
+    def _with_coef(self, points: Points, found: Solution) -> Solution:
+        if self.kernel.name != "linear":
+            return found
+        (support,) = found.beta.nonzero()
+        vectors = operand(take_rows(self.X, points.rows[support]))
+        if isinstance(vectors, np.ndarray):
+            return found._replace(coef=found.beta[support] @ (vectors - self.kernel.origin))
+        return found._replace(coef=found.beta[support] @ vectors - found.beta.sum() * self.kernel.origin)
+
+    def _on_columns(self, points: Points, dual: Dual, steps: int, progress: Progress) -> Solution:
+        primal = Primal.centred(take_rows(self.X, points.rows), dual)
+        found = solve_screened(primal, self.tolerance, progress)
+        intercept, coef = found.intercept, found.theta[:-1]
+        # With no row on the margin a range of intercepts is optimal; take its middle, as decomposition does.
+        residual = dual.target - primal.scores(found.theta)
+        top, bottom = smo.rates(dual, found.beta, residual, *np.empty((2, len(residual))))
+        if top < bottom < np.inf and top > -np.inf:
+            intercept += (top + bottom) / 2
+        intercept += float(coef @ (self.kernel.origin - primal.origin))
+        certificate = replace(found.certificate, iterations=steps + found.certificate.iterations)
+        return Solution(found.beta, intercept, certificate, coef)
