@@ -1,0 +1,2 @@
+from .prediction import predict as predict
+from .showing import show as show
