@@ -4,4 +4,12 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-RECORDS: dict[str, str] = {}
+RECORDS = {
+    "NaiveBayes": "model",
+    "Gaussians": "gaussian",
+    "Events": "counts",
+    "ClassCounts": "counts",
+    "Categories": "categories",
+    "CategoryCounts": "categories",
+    "MixedCounts": "mixed",
+}
