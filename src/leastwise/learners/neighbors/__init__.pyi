@@ -1,0 +1,3 @@
+from .estimators import KNeighborsClassifier as KNeighborsClassifier
+from .estimators import KNeighborsRegressor as KNeighborsRegressor
+from .estimators import NearestNeighbors as NearestNeighbors
