@@ -42,7 +42,7 @@ def logistic_objective(model: Any, data: Any, l1: bool = False) -> float:
 
 def lassos(alpha: float) -> dict[str, Any]:
     specialists = {name: fits(f"{name}.Lasso", alpha=alpha) for name in ("celer", "skglm")}
-    return linear_model("Lasso", alpha=alpha) | specialists
+    return linear_model("Lasso", intelex=False, alpha=alpha) | specialists
 
 
 def glum(data: Any) -> Any:
@@ -116,7 +116,7 @@ JOBS = [
         "lasso-tall-dense",
         "150k × 300, most columns selected",
         lambda: synthetic.linear(150_000, 300),
-        linear_model("Lasso", alpha=0.005),
+        linear_model("Lasso", intelex=False, alpha=0.005),
         lasso_objective,
         slack=1e-4,
         memory_share=DENSE_MEMORY,

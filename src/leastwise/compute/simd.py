@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-from leastwise.compute.kernel import inline
+from leastwise.compute.kernel import inline, kernel
 from leastwise.record import Array
 
 _FEATURES = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
@@ -243,6 +243,14 @@ def aligned_zeros(size: int, dtype: Any) -> Array:
     padded = np.zeros(size + CACHE_LINE, dtype)
     start = -padded.ctypes.data % CACHE_LINE // padded.itemsize
     return padded[start : start + size]
+
+
+@kernel
+def aligned_matrix(like: Array, rows: int, columns: int) -> Array:
+    """As `aligned_zeros`, for kernels: a matrix with the element type of `like`."""
+    padded = np.zeros(rows * columns + CACHE_LINE, like.dtype)
+    start = -np.int64(padded.ctypes.data) % CACHE_LINE // padded.itemsize
+    return padded[start : start + rows * columns].reshape(rows, columns)
 
 
 @inline

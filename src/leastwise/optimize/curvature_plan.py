@@ -55,7 +55,7 @@ def sample_size(objective: Objective) -> int:
     """How many rows give a useful start and Hessian at a small share of the cost, or zero if none do."""
     rows = objective.rows
     size = objective.loss.outputs * (rows.n_columns + 1)
-    count = min(rows.n_rows // 8, max(4096, 250 * size))
+    count = min(rows.n_rows // 8, max(4096, 12 * size, min(250 * size, rows.n_rows // 50)))
     return count if count >= 8 * size and pass_time(objective) > 400_000 else 0
 
 

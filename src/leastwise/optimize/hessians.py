@@ -6,24 +6,19 @@ import numpy as np
 from scipy.special import softmax
 
 from leastwise.optimize.cholesky import cholesky_solve, damped_cholesky
-from leastwise.optimize.linear_pass import Loss, row_curvature
+from leastwise.optimize.linear_pass import row_curvature, with_hessians
 from leastwise.optimize.objective import Objective
 from leastwise.record import Floats, Integers
 from leastwise.rows.column_moments import ColumnMoments
 from leastwise.rows.derived import only_columns
 from leastwise.rows.gram import shifted_gram
 from leastwise.rows.matrix import readonly, to_dense
+from leastwise.rows.moments import rows_for_products
 from leastwise.rows.source import Batch, Rows, Sums
 
 Solve = Callable[[Floats], Floats]
 
 MOST_PARAMETERS = 4096  # for which a whole Hessian is formed
-
-
-def _blocks(batch: Batch, loss: Loss, theta: Floats, origin: Floats) -> Sums:
-    """Σᵢ curvatureᵢₖ·zᵢzᵢᵀ for each output k, with zᵢ = (xᵢ − origin, 1)."""
-    curvature = row_curvature(batch, loss, theta, origin)
-    return Sums([shifted_gram(batch.X, None, weight, origin) for weight in curvature])
 
 
 def _softmax_products(batch: Batch, theta: Floats, origin: Floats) -> Sums:
@@ -47,7 +42,7 @@ def _penalised(objective: Objective, hessian: Floats, share: float, l2: Floats) 
         size = len(l2)
         hessian[size - 1 :: size] = hessian[:, size - 1 :: size] = 0.0
     hessian = np.ascontiguousarray(hessian)
-    hessian.reshape(-1)[:: len(hessian) + 1].reshape(-1, len(l2))[:] += l2
+    hessian.ravel()[:: len(hessian) + 1] += l2 if len(l2) == len(hessian) else np.resize(l2, len(hessian))
     return hessian
 
 
@@ -67,9 +62,11 @@ def whole_hessian(objective: Objective, rows: Rows, theta: Floats, columns: Inte
             theta.take(kept, axis=1),
         )
     outputs, size = theta.shape
-    work, least = outputs * (1 + theta.size / 32), 1024 + 8 * min(theta.size, 512)
+    work, least = outputs * (1 + theta.size / 32), rows_for_products(rows)
     if outputs == 1:
-        (hessian,) = rows.reduce(lambda batch: _blocks(batch, loss, theta, origin), work=work, least=least)
+        *_, hessian = rows.reduce(
+            lambda batch: with_hessians(batch, loss, theta, origin), work=work, least=least
+        )
         return _penalised(objective, hessian, share, l2)
     (products,) = rows.reduce(lambda batch: _softmax_products(batch, theta, origin), work=work, least=least)
     # diag(p) − ppᵀ has rows that sum to zero, which gives the diagonal blocks without cancellation.
@@ -81,6 +78,11 @@ def whole_hessian(objective: Objective, rows: Rows, theta: Floats, columns: Inte
 
 def by_whole_hessian(objective: Objective, rows: Rows, theta: Floats) -> Solve:
     return by_matrix(whole_hessian(objective, rows, theta), len(theta))
+
+
+def by_carried_hessian(objective: Objective, hessian: Floats) -> Solve:
+    """For the Hessian of the loss that came with a point."""
+    return by_matrix(_penalised(objective, hessian.copy(), 1.0, objective.l2), 1)
 
 
 def by_matrix(hessian: Floats, outputs: int) -> Solve:
@@ -101,7 +103,9 @@ def by_class_blocks(objective: Objective, rows: Rows, theta: Floats) -> Solve:
     """Keeps all correlation between columns, and drops that between classes."""
     loss, origin, share = objective.loss, objective.origin, rows.n_rows / objective.rows.n_rows
     work = len(theta) * (1 + len(origin) / 32)
-    blocks = rows.reduce(lambda batch: _blocks(batch, loss, theta, origin), work=work, least=2048)
+    _, _, *blocks = rows.reduce(
+        lambda batch: with_hessians(batch, loss, theta, origin), work=work, least=2048
+    )
     factors = [damped_cholesky(_penalised(objective, block, share, objective.l2)) for block in blocks]
     return lambda gradient: np.array([cholesky_solve(*pair) for pair in zip(factors, gradient, strict=True)])
 

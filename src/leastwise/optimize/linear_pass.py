@@ -6,11 +6,23 @@ import numpy as np
 from numba import uint64
 
 from leastwise.compute.kernel import kernel
-from leastwise.compute.simd import LANES64, fma, load, load_tile, prefetch, round_up, spread, store, zeros
+from leastwise.compute.simd import (
+    LANES64,
+    aligned_matrix,
+    fma,
+    load,
+    load_tile,
+    prefetch,
+    round_up,
+    spread,
+    store,
+    zeros,
+)
 from leastwise.compute.simd_reduce import row_totals, sum_down
 from leastwise.optimize.losses import LOGISTIC, SOFTMAX, apply_loss
 from leastwise.record import Array, Floats
 from leastwise.rows.access import add_row, by_storage, read_rows, row_dot
+from leastwise.rows.gram import shifted_gram
 from leastwise.rows.matrix import Matrix, Sparse, readonly
 from leastwise.rows.source import Batch, Sums
 
@@ -28,6 +40,9 @@ class Loss(NamedTuple):
     positive: int = 1
 
 
+_block_rows = by_storage(lambda X: _BLOCK if X.shape[1] <= 1024 else 8, lambda X: _BLOCK)
+
+
 # Dense rows are staged, centred and padded to whole registers, and weights have a row for each output.
 # Sparse rows are read in place, centred by the caller, and weights have a row for each column.
 
@@ -39,9 +54,7 @@ def _dense_weights(X: Any, theta: Floats, origin: Floats) -> tuple[Floats, Float
         offsets[k] = theta[k, -1]
         for j in range(X.shape[1]):
             weights[k, j] = theta[k, j]
-    memory = np.zeros((_BLOCK + 1) * width + 8)
-    start = -np.int64(memory.ctypes.data) % 64 // 8
-    return weights, offsets, memory[start : start + _BLOCK * width].reshape(_BLOCK, width)
+    return weights, offsets, aligned_matrix(weights, _block_rows(X), width)
 
 
 def _sparse_weights(X: Any, theta: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
@@ -60,7 +73,7 @@ def _dense_scores(
 ) -> None:
     read_rows(X, first, count, origin, staged)
     width = staged.shape[1]
-    upcoming = (first + _BLOCK) * X.shape[1] if X.strides[1] == X.itemsize else 0
+    upcoming = (first + count) * X.shape[1] if X.strides[1] == X.itemsize else 0
     for i in range(0, count, LANES64):
         for k in range(len(weights)):
             sums = zeros(staged, LANES64, 1)
@@ -147,8 +160,8 @@ def _loss_and_gradient(
     scores, bends = np.zeros((outputs, _BLOCK)), np.zeros((outputs, _BLOCK))
     targets, row_weights = np.zeros(_BLOCK), np.zeros(_BLOCK)
     slope_sums, value = np.zeros((outputs, _BLOCK)), 0.0
-    for first in range(0, X.shape[0], _BLOCK):
-        count = min(_BLOCK, X.shape[0] - first)
+    for first in range(0, X.shape[0], _block_rows(X)):
+        count = min(_block_rows(X), X.shape[0] - first)
         _form_scores(X, first, count, origin, weights, staged, scores)
         for i in range(count):
             target = y[uint64(first + i)]
@@ -203,3 +216,10 @@ def row_curvature(batch: Batch, loss: Loss, theta: Floats, origin: Floats) -> Fl
     curvature = np.empty((loss.outputs, batch.X.shape[0]))
     loss_and_gradient(batch, loss, theta, origin, curvature)
     return curvature
+
+
+def with_hessians(batch: Batch, loss: Loss, theta: Floats, origin: Floats) -> Sums:
+    """The loss and gradient, then Σᵢ curvatureᵢₖ·zᵢzᵢᵀ for each output k, with zᵢ = (xᵢ − origin, 1)."""
+    curvature = np.empty((loss.outputs, batch.X.shape[0]))
+    sums = loss_and_gradient(batch, loss, theta, origin, curvature)
+    return Sums((*sums, *[shifted_gram(batch.X, None, weight, origin) for weight in readonly(curvature)]))

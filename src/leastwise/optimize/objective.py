@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.optimize.linear_pass import Loss, loss_and_gradient
+from leastwise.optimize.linear_pass import Loss, loss_and_gradient, with_hessians
 from leastwise.record import Floats
 from leastwise.rows.matrix import entries_per_row
-from leastwise.rows.moments import typical_row
+from leastwise.rows.moments import rows_for_products, typical_row
 from leastwise.rows.source import Batch, Rows, Sums
 
 
@@ -36,6 +36,7 @@ class Point(NamedTuple):
     theta: Floats
     value: float
     gradient: Floats
+    loss_hessian: Floats | None = None
 
 
 class Objective:
@@ -56,6 +57,7 @@ class Objective:
         strengths[0], strengths[1] = penalty.l1, penalty.l2
         strengths[:, p] = penalty.intercept_l1, penalty.intercept_l2
         self.has_l1 = penalty.l1 > 0
+        self.carries_hessian = False  # set by a method that will want one at every point, to share the pass
         # A batch must repay the setting up and merging of a gradient for every column.
         self.least_rows = int(64 + 24 * p / max(self.entries, 1))
 
@@ -68,13 +70,22 @@ class Objective:
         )
 
     def at(self, theta: Floats) -> Point:
-        value, gradient = self.loss_at(theta)
+        hessian = None
+        if self.carries_hessian:
+            loss, origin, rows = self.loss, self.origin, self.rows
+            value, gradient, hessian = rows.reduce(
+                lambda batch: with_hessians(batch, loss, theta, origin),
+                work=2 + theta.size / 32,
+                least=rows_for_products(rows),
+            )
+        else:
+            value, gradient = self.loss_at(theta)
         pull = self.l2 * theta
         gradient += pull
         if not self.penalty.intercept:
             gradient[:, -1] = 0.0
         value += 0.5 * np.vdot(pull, theta) + self.l1_term(theta)
-        return Point(theta, float(value) if value == value else math.inf, gradient)
+        return Point(theta, float(value) if value == value else math.inf, gradient, hessian)
 
     def l1_term(self, theta: Floats) -> float:
         return float((np.abs(theta) @ self.l1).sum()) if self.has_l1 else 0.0

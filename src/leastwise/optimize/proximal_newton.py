@@ -1,18 +1,17 @@
 """Newton steps under an L1 penalty, on the columns that matter (Lee, Sun and Saunders, 2014)."""
 
 import math
-from itertools import islice
 
 import numpy as np
 
 from leastwise.optimize.curvature_plan import hessian_time, pass_time
 from leastwise.optimize.hessians import MOST_PARAMETERS, whole_hessian
 from leastwise.optimize.objective import Objective, Point
-from leastwise.optimize.quadratic import descend, working_set
+from leastwise.optimize.quadratic import Quadratic, working_set
 from leastwise.optimize.quasi_newton import QuasiNewton, Step
 
 _DEAREST_HESSIAN = 40  # in passes; beyond this, orthant-wise steps get there sooner
-_MOST_INNER_ROUNDS = 100
+_MOST_INNER_ROUNDS = 200
 
 
 class ProximalNewton(QuasiNewton):
@@ -37,8 +36,10 @@ class ProximalNewton(QuasiNewton):
         hessian[np.diag_indices_from(hessian)] *= 1 + 1e-12
         gradient, best = point.gradient[:, kept].ravel(), now.copy()
         scale = np.where(hessian.diagonal() > 0, hessian.diagonal(), np.inf)
-        gain = 0.0
-        for slope in islice(descend(hessian, hessian @ now - gradient, l1, False, best), _MOST_INNER_ROUNDS):
+        quadratic = Quadratic(hessian, hessian @ now - gradient, best)
+        for _ in range(_MOST_INNER_ROUNDS):
+            quadratic.improve(l1)
+            slope = quadratic.slope
             gain = (best - now) @ (slope - gradient) / 2 + l1 @ (np.abs(now) - np.abs(best))
             left = slope - np.where(best == 0, np.clip(slope, -l1, l1), l1 * np.sign(best))
             if left @ (left / scale) <= 1e-8 * max(gain, target):

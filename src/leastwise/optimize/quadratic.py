@@ -4,14 +4,13 @@ Coordinate descent finds which weights are not zero, and their signs. It crawls 
 correlated, so between sweeps the weights jump to the exact minimum for those signs.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from leastwise.compute.kernel import summing_kernel
-from leastwise.optimize.cholesky import damped_cholesky
+from leastwise.optimize.cholesky import append_variable, damped_cholesky, delete_variable, solve_in_place
 from leastwise.record import Floats, Integers
 
 _WORK_IN_ONE_CALL = 500_000_000
@@ -45,83 +44,116 @@ def _sweeps(gram: Floats, l1: Floats, positive: bool, coef: Floats, slope: Float
 
 
 @summing_kernel
-def _solve_in_place(factor: Floats, size: int, vector: Floats) -> None:
-    """Solve RᵀR·x = vector, for the leading `size` rows and columns of the upper factor R."""
+def _follow_support(gram: Floats, coef: Floats, factor: Floats, support: Integers, size: int) -> int:
+    """Update the factor to the weights that are now not zero. Returns their count, or 0 if it gave up."""
+    held, spare = np.zeros(len(coef), np.bool_), np.empty(len(factor))
     for i in range(size):
-        vector[i] = known = vector[i] / factor[i, i]
-        for j in range(uint64(i + 1), uint64(size)):
-            vector[j] -= known * factor[i, j]
+        held[support[i]] = True
+    changes = 0
+    for j in range(len(coef)):
+        changes += held[j] != (coef[j] != 0)
+    if changes > 8 + size // 10:  # LAPACK would be quicker
+        return 0
     for i in range(size - 1, -1, -1):
-        rest = vector[i]
-        for j in range(uint64(i + 1), uint64(size)):
-            rest -= factor[i, j] * vector[j]
-        vector[i] = rest / factor[i, i]
+        if coef[support[i]] == 0:
+            size = delete_variable(factor, support, size, i, spare)
+    for j in range(len(coef)):
+        if coef[j] != 0 and not held[j]:
+            if size == len(factor) or not append_variable(factor, support, size, gram, j, spare):
+                return 0
+            size += 1
+    return size
 
 
 @summing_kernel
-def _delete_column(factor: Floats, size: int, gone: int, spare: Floats) -> None:
-    """Make R the factor without one variable: close the gap, and rotate its row into those below."""
-    one = uint64(1)
-    for j in range(uint64(gone), uint64(size - 1)):
-        spare[j] = factor[gone, j + one]
-    for i in range(gone):
-        for j in range(uint64(gone), uint64(size - 1)):
-            factor[i, j] = factor[i, j + one]
-    for i in range(gone, size - 1):
-        length = np.hypot(factor[i + 1, i + 1], spare[i])
-        cos, sin = factor[i + 1, i + 1] / length, spare[i] / length
-        for j in range(uint64(i), uint64(size - 1)):
-            factor[i, j] = cos * factor[i + 1, j + one] + sin * spare[j]
-        for j in range(uint64(i), uint64(size - 1)):
-            spare[j] = cos * spare[j] - sin * factor[i + 1, j + one]
+def _descend_on_face(
+    gram: Floats,
+    linear: Floats,
+    l1: Floats,
+    positive: bool,
+    coef: Floats,
+    slope: Floats,
+    factor: Floats,
+    support: Integers,
+    size: int,
+) -> int:
+    """Head for the minimum with the present signs; where a weight reaches its kink, drop it and go on.
 
-
-@summing_kernel
-def _descend_on_face(factor: Floats, support: Integers, pull: Floats, kinked: Floats, coef: Floats) -> None:
-    """Head for the minimum with the present signs; where a kinked weight reaches zero, drop it and go on.
-
-    `pull` is the negative gradient on the support, which shrinks in proportion along a Newton step.
+    Returns the size of the support that is left, and forms the slope afresh.
     """
-    size = len(support)
-    step = np.empty(size)
+    pull, step = np.empty(size), np.empty(size)
+    for i in range(size):
+        pull[i] = slope[support[i]] - np.copysign(l1[support[i]], coef[support[i]])
     for _ in range(1 + _WORK_IN_ONE_CALL // (size * size)):
         for i in range(size):
             step[i] = pull[i]
-        _solve_in_place(factor, size, step)
+        solve_in_place(factor, size, step)
         share, gone = 1.0, -1
         for i in range(size):
             now = coef[support[i]]
-            if kinked[support[i]] and now * (now + share * step[i]) < 0:
+            if (positive or l1[support[i]] > 0) and now * (now + share * step[i]) < 0:
                 share, gone = -now / step[i], i
         for i in range(size):
             coef[support[i]] += share * step[i]
-            pull[i] *= 1 - share
+            pull[i] *= 1 - share  # along a Newton step, the gradient shrinks in proportion
         if gone < 0:
-            return
+            break
         coef[support[gone]] = 0.0
-        _delete_column(factor, size, gone, step)
-        size -= 1
+        size = delete_variable(factor, support, size, gone, step)
         for i in range(gone, size):
-            support[i], pull[i] = support[i + 1], pull[i + 1]
+            pull[i] = pull[i + 1]
+    for k in range(len(coef)):
+        slope[k] = linear[k]
+    for i in range(size):
+        j, weight = uint64(support[i]), coef[support[i]]
+        for k in range(len(coef)):
+            slope[k] -= weight * gram[j, k]
+    return size
 
 
-def descend(gram: Floats, linear: Floats, l1: Floats, positive: bool, coef: Floats) -> Iterator[Floats]:
-    """Improve `coef` in place without end, yielding the slope c − Gw each time that it is worth a test."""
-    kinked = l1 + positive
-    slope = linear - gram @ coef
-    while True:
-        # Sweep for about as long as a factorisation would take.
-        count = 4 + min(int(np.count_nonzero(coef)) // 16, _WORK_IN_ONE_CALL // max(gram.size, 1))
+class Quadratic:
+    """The state of a search: the weights, their slope c − Gw, and a factor of G on their support.
+
+    The factor outlasts a change of penalty, so each further point on a path costs O(p²).
+    """
+
+    def __init__(self, gram: Floats, linear: Floats, coef: Floats, positive: bool = False) -> None:
+        self.gram, self.linear, self.coef, self.positive = gram, linear, coef, bool(positive)
+        self.factor, self.support = np.empty((0, 0)), np.empty(len(coef), np.intp)
+        self.restart()
+
+    def restart(self) -> None:
+        """Call after changing `gram` or `coef` from outside."""
+        self.slope = self.linear - self.gram @ self.coef
+        self.size, self.is_swept = 0, False
+
+    def _factor_afresh(self) -> None:
+        support = np.flatnonzero(self.coef)
+        size = self.size = len(support)
+        if size > len(self.factor):
+            room = min(len(self.coef), size + size // 2 + 32)
+            self.factor = np.empty((room, room))
+        if size:
+            self.support[:size] = support
+            self.factor[:size, :size] = damped_cholesky(self.gram.take(support, axis=0).take(support, axis=1))
+
+    def improve(self, l1: Floats) -> None:
+        """Do one round of work, after which optimality is worth testing."""
+        gram, positive, coef, slope = self.gram, self.positive, self.coef, self.slope
+        if self.size:
+            _sweeps(gram, l1, positive, coef, slope, 1)
+            self.size = _follow_support(gram, coef, self.factor, self.support, self.size)
+        if not self.size and self.is_swept:
+            self._factor_afresh()
+        self.is_swept = not self.size
+        if self.size:
+            face = self.factor, self.support, self.size
+            self.size = _descend_on_face(gram, self.linear, l1, positive, coef, slope, *face)
+            return
+        # Sweep for about as long as a factorisation would take; easy problems then never need one.
+        count = 4 + min(int(np.count_nonzero(coef)) // 32, _WORK_IN_ONE_CALL // gram.size)
         if not _sweeps(gram, l1, positive, coef, slope, count):
             _sweeps(gram, l1, positive, coef, slope, count)
-        yield slope
-        support = np.flatnonzero(coef)
-        if len(support):
-            factor = damped_cholesky(gram.take(support, axis=0).take(support, axis=1))
-            pull = slope[support] - l1[support] * np.sign(coef[support])
-            _descend_on_face(factor, support, pull, kinked, coef)
-        slope = linear - gram @ coef
-        yield slope
 
 
 def working_set(in_use: Any, violation: Floats, least: int) -> Integers:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from leastwise.optimize.curvature_plan import plan
-from leastwise.optimize.hessians import Solve
+from leastwise.optimize.hessians import Solve, by_carried_hessian
 from leastwise.optimize.objective import Objective, Point
 from leastwise.record import Floats
 from leastwise.rows.source import Rows
@@ -42,10 +42,17 @@ class QuasiNewton:
         self.formed_at = math.inf  # the objective's value where `solve` was formed
         self.passes_since = self.passes_with_model = 0
         self.decrement = math.inf
+        objective.carries_hessian = self._is_pure_newton() and objective.loss.outputs == 1
+
+    def _is_pure_newton(self) -> bool:
+        return self.models[0].cost < 2 and self.models[0].margin == 1
 
     def _form(self, point: Point) -> None:
         model = self.models[0]
-        self.solve = model.build(self.objective, model.rows, point.theta)
+        if point.loss_hessian is None:
+            self.solve = model.build(self.objective, model.rows, point.theta)
+        else:
+            self.solve = by_carried_hessian(self.objective, point.loss_hessian)
         self.formed_at, self.passes_since = point.value, 0
         if model.is_whole and model.margin == 1:
             self.pairs.clear()
@@ -54,6 +61,8 @@ class QuasiNewton:
         """The inverse Hessian times the slope, by the two-loop recursion (Nocedal, 1980)."""
         assert self.solve is not None
         objective = self.objective
+        if not self.pairs and len(slope) == 1:
+            return self.solve(slope)
         pairs = list(self.pairs)
         if objective.has_l1:
             free = slope.reshape(-1) != 0
@@ -82,7 +91,7 @@ class QuasiNewton:
     def _should_form(self, point: Point) -> bool:
         """Form the model again when that is cheap, or when it has been outgrown and has repaid its cost."""
         cost = self.models[0].cost
-        if self.solve is None or (cost < 2 and self.models[0].margin == 1):
+        if self.solve is None or self._is_pure_newton():
             return True
         moved_far = self.formed_at - point.value > 0.02 * point.value
         return moved_far and self.passes_since >= cost * (0.5 if self.models[0].is_whole else 2)
@@ -130,7 +139,7 @@ class QuasiNewton:
     def learn(self, before: Point, after: Point, passes: int) -> None:
         self.passes_since += passes
         self.passes_with_model += passes
-        if not (self.models[0].cost < 2 and self.models[0].margin == 1):
+        if not self._is_pure_newton():
             self.pairs.append(
                 ((after.theta - before.theta).ravel(), (after.gradient - before.gradient).ravel())
             )

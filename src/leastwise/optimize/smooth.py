@@ -25,9 +25,8 @@ _ROUNDING = 1e-13  # of the objective's value, as a share of it
 _MOST_TRIALS = 40
 
 
-def _line_search(objective: Objective, point: Point, step: Step) -> tuple[Point | None, int]:
+def _line_search(objective: Objective, point: Point, step: Step, share: float) -> tuple[Point | None, int]:
     """Backtrack to sufficient decrease (Armijo). Returns the point, if one was found, and the passes made."""
-    share = 1.0
     for trial in range(1, _MOST_TRIALS):
         new = objective.at(step.to(share))
         expected = float(np.vdot(point.gradient, new.theta - point.theta))
@@ -58,10 +57,11 @@ def _descend(
 ) -> tuple[Floats, Certificate]:
     count = sample_size(objective) if theta is None or not objective.has_l1 else 0
     sample = objective.rows.sample(count) if count else None
+    method = ProximalNewton(objective) if objective.has_l1 else QuasiNewton(objective, sample)
+    from_zero = theta is None and sample is None
     point = _start(objective, sample) if theta is None else objective.at(theta)
     if not math.isfinite(point.value + np.vdot(point.gradient, point.gradient)):
         raise FloatingPointError
-    method = ProximalNewton(objective) if objective.has_l1 else QuasiNewton(objective, sample)
     # With no penalty, separable classes drive the objective to zero, and no relative gap would ever close.
     unbounded = objective.loss.code >= LOGISTIC and not (objective.penalty.l1 or objective.penalty.l2)
     least_scale = max(1e-4 * point.value * unbounded, 1e-300)
@@ -73,7 +73,10 @@ def _descend(
         gap = max(step.gap, 0.0) / scale
         if step.gap <= target:
             return step.to(1.0) if step.is_newton else point.theta, Certificate(True, iteration, gap)
-        new, passes = _line_search(objective, point, step)
+        first = from_zero and iteration == 1 and objective.loss.code == LOGISTIC and objective.carries_hessian
+        # From zero, Newton's step is the least-squares fit, and 1 / (1 − R²) of it is Fisher's discriminant.
+        share = 1 / max(0.4, 1 - 2 * math.log(2) * gap) if first else 1.0
+        new, passes = _line_search(objective, point, step, share)
         if new is not None:
             method.learn(point, new, passes)
             point = new

@@ -10,12 +10,12 @@ from leastwise.compute.product import add_product
 from leastwise.compute.simd import (
     CACHE_LINE,
     LANES64,
-    VECTOR_BYTES,
-    aligned_zeros,
+    aligned_matrix,
     lanes,
     load,
     load_tile,
     prefetch,
+    round_up,
     store,
     store_tile,
 )
@@ -28,7 +28,8 @@ _STAGED = (
     16  # rows read at once: whole cache lines of a column-major matrix, yet within the first-level cache
 )
 _DEPTH = 96  # rows for each visit to the result, such that four panels stay in the first-level cache
-_NO_ARRAY = readonly(np.empty(0))
+_NO_ARRAY, _NO_TARGETS = readonly(np.empty(0)), readonly(np.empty((0, 0)))
+_EMPTY = {dtype: np.empty(0, dtype) for dtype in (np.float32, np.float64)}
 
 
 @kernel
@@ -71,17 +72,27 @@ def _add_panel_products(panels: Floats, depth: int, gram: Floats, upcoming: Arra
 
 
 @kernel
-def _add_dense_products(
-    X: Matrix,
-    y: Floats,
-    weight: Floats,
-    origin: Floats,
-    flat: Array,
-    staged: Floats,
-    panels: Floats,
-    gram: Floats,
-) -> None:
+def _symmetric(upper: Floats, size: int) -> Floats:
+    full = np.empty((size, size))
+    for i in range(size):
+        for j in range(uint64(i), uint64(size)):
+            full[i, j] = upper[i, j]
+    for block in range(0, size, 32):
+        for j in range(block, size):
+            for i in range(uint64(block), uint64(min(block + 32, j))):
+                full[j, i] = full[i, j]
+    return full
+
+
+@kernel
+def _dense_products(
+    X: Matrix, y: Floats, weight: Floats, origin: Floats, flat: Array, like: Floats
+) -> Floats:
+    """`flat` is X's memory if its rows are contiguous, and `like` has the type to work in."""
     n, p = X.shape
+    width = round_up(len(origin) + 1, lanes(like))
+    gram, staged = aligned_matrix(like, width, width), aligned_matrix(like, _STAGED, width)
+    panels = aligned_matrix(like, _DEPTH, width).reshape(width // lanes(like), _DEPTH, lanes(like))
     root_weight = np.ones(_STAGED)
     for first in range(0, n, _DEPTH):
         depth = min(_DEPTH, n - first)
@@ -97,6 +108,7 @@ def _add_dense_products(
                     root_weight[i] = np.sqrt(weight[row])
             _pack(staged, count, root_weight, panels, at)
         _add_panel_products(panels, depth, gram, flat, (first + _DEPTH) * p)
+    return _symmetric(gram, len(origin) + 1)
 
 
 @kernel
@@ -125,16 +137,6 @@ def _add_sparse_products(X: Sparse, y: Floats, weight: Floats, origin: Floats, g
                 gram[columns[a], columns[b]] += factor * values[b]
 
 
-@kernel
-def _symmetric(upper: Floats, size: int) -> Floats:
-    full = np.empty((size, size))
-    for block in range(0, size, 16):
-        for j in range(block, size):
-            for i in range(block, min(block + 16, j + 1)):
-                full[i, j] = full[j, i] = upper[i, j]
-    return full
-
-
 def _is_scattered(X: Matrix) -> bool:
     """Whether visiting stored entries beats dense tiles, which do about 25 products in the time of one."""
     return isinstance(X, Sparse) and entries_per_row(X) < X.shape[1] / 5
@@ -148,18 +150,12 @@ def shifted_gram(
     With float32 as `dtype` the products, though not the shifts, are rounded to it, at twice the speed.
     """
     size = len(origin) + 1
-    y = readonly(np.empty((X.shape[0], 0))) if y is None else y
+    y = _NO_TARGETS if y is None else y
     weight, origin = _NO_ARRAY if weight is None else readonly(weight), readonly(origin)
     if isinstance(X, Sparse) and _is_scattered(X):
         gram = np.zeros((size, size))
         _add_sparse_products(X, y, weight, origin, gram)
         return _symmetric(gram, size)
 
-    per_register = VECTOR_BYTES // np.dtype(dtype).itemsize
-    width = -(-size // per_register) * per_register
-    memory = aligned_zeros((width + _DEPTH + _STAGED) * width, dtype).reshape(-1, width)
-    gram, staged = memory[:width], memory[width + _DEPTH :]
-    panels = memory[width : width + _DEPTH].reshape(-1, _DEPTH, per_register)
     flat = _NO_ARRAY if isinstance(X, Sparse) or not X.flags.c_contiguous else X.reshape(-1)
-    _add_dense_products(X, y, weight, origin, flat, staged, panels, gram)
-    return _symmetric(gram, size)
+    return _dense_products(X, y, weight, origin, flat, _EMPTY[dtype])

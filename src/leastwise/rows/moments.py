@@ -19,8 +19,11 @@ def typical_row(batch: Batch) -> Floats:
     is then no larger than a few standard deviations, and shifting would fill it in.
     """
     n, p = batch.X.shape
-    probe = batch if n <= _PROBE_ROWS else batch.take(np.arange(_PROBE_ROWS) * n // _PROBE_ROWS)
-    values = np.hstack([to_dense(probe.X), *([] if probe.y is None else [probe.y])], dtype=np.float64)
+    every = slice(0, n, -(-n // _PROBE_ROWS))
+    probe = batch.take(np.arange(n)[every] if isinstance(batch.X, Sparse) else every)
+    values = to_dense(probe.X).astype(np.float64, copy=False)
+    if probe.y is not None:
+        values = np.hstack([values, probe.y])
     weight = probe.weights()
     if batch.weight is not None:  # the heaviest row may outweigh all the rest
         heaviest = batch.take(batch.weight.argmax(0, keepdims=True))
@@ -84,10 +87,15 @@ class Moments(Record):
         require_array(self.products, np.float64, len(self.origin), len(self.origin))
 
 
+def rows_for_products(rows: Rows) -> int:
+    """The fewest rows in a batch of products. Merging two costs as much as several hundred rows do."""
+    return min(8192, max(500, rows.n_rows // 2))
+
+
 def moments_of(rows: Rows) -> Moments:
     """The moments of all rows, in one pass that also stands in for the check for NaN and infinity."""
     p = rows.n_columns
-    moments = rows.reduce(Moments.of, work=1 + p / 32, least=2048 + 16 * min(p, 512))
+    moments = rows.reduce(Moments.of, work=1 + p / 32, least=rows_for_products(rows))
     if not np.isfinite(moments.products.diagonal()).all():
         rows.require_finite()
         raise DataError(TOO_LARGE)

@@ -1,5 +1,6 @@
 """The protocol by which learners read rows, and its simplest source: arrays in memory."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol, Self, TypeVar
 
@@ -48,7 +49,7 @@ class Sums(tuple):
     """The simplest summary: numbers and arrays that merge by addition."""
 
     def merge(self, other: "Sums") -> "Sums":
-        return Sums(mine + theirs for mine, theirs in zip(self, other, strict=True))
+        return Sums(map(operator.add, self, other))
 
 
 class Rows(Protocol):
@@ -95,16 +96,22 @@ class ArrayRows:
         names: Sequence[str] | None = None,
     ) -> None:
         self._all = Batch(X, y, weight)
+        self._first_given = X  # which a subset remembers, so that an error can name a row by its place there
+        self._whole: Batch | None = None
         self.y, self.weight, self.names = y, weight, names
         self.n_rows, self.n_columns = X.shape
-        self.is_sparse = isinstance(X, Sparse)
+        self.is_sparse, self._row_size = isinstance(X, Sparse), entries_per_row(X) + 4
 
     def whole(self) -> Batch:
         """All rows at once, for a learner that needs them so."""
-        return self._all.take(slice(None))
+        if self._whole is None:
+            self._whole = self._all.take(slice(None))
+        return self._whole
 
     def take(self, rows: slice | Array) -> "ArrayRows":
-        return ArrayRows(*self._all.take(rows), self.names)
+        some = ArrayRows(*self._all.take(rows), self.names)
+        some._first_given = self._first_given
+        return some
 
     def with_targets(self, y: Array | None, weight: Floats | None) -> "ArrayRows":
         return ArrayRows(self._all.X, y, weight, self.names)
@@ -116,7 +123,9 @@ class ArrayRows:
         def merge(total: S | None, summary: S) -> S:
             return summary if total is None else total.merge(summary)
 
-        parts = spans(self.n_rows, work * (entries_per_row(self._all.X) + 4), least=least)
+        parts = spans(self.n_rows, work * self._row_size, least=least)
+        if len(parts) == 1:
+            return summarise(self.whole())
         total = parallel_fold(lambda rows: summarise(self._all.take(rows)), parts, merge, None)
         assert total is not None
         return total
@@ -127,13 +136,13 @@ class ArrayRows:
     def sample(self, count: int, seed: int = 0) -> "ArrayRows":
         if count >= self.n_rows:
             return self
-        return self.take(
-            np.sort(np.random.default_rng(seed).choice(self.n_rows, count, replace=False, shuffle=False))
-        )
+        # One row from each of `count` equal stretches, which covers sorted data evenly.
+        starts = np.arange(count + 1) * self.n_rows // count
+        return self.take(np.random.default_rng(seed).integers(starts[:-1], starts[1:]))
 
     def probe(self) -> Batch:
         X = self._all.X
         return self.whole() if isinstance(X, Sparse) or X.dtype.kind == "f" else self.sample(256).whole()
 
     def require_finite(self) -> None:
-        require_finite(self._all.X, self.names)
+        require_finite(self._first_given, self.names)

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from leastwise import ElasticNet, ElasticNetCV, Lasso, LassoCV, lasso_path
-from leastwise.learners.linear import elastic_net
+from leastwise.learners.linear import working_set
 from tests.learners.linear.exact import raw_columns
 
 
@@ -58,7 +58,7 @@ def test_a_column_that_the_sample_misses_is_still_selected():
 
 
 def test_a_support_too_large_for_its_products(monkeypatch):
-    monkeypatch.setattr(elastic_net, "_LARGEST_SET", 120)
+    monkeypatch.setattr(working_set, "_LARGEST_SET", 120)
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(300, 500)), rng.normal(size=300)
     assert_optimal(ElasticNet(0.01).fit(X, y), X, y, tolerance=1e-4)

@@ -55,7 +55,7 @@ def solve_by_conjugate_gradients(
     )
 
     def solve(objective: Objective) -> tuple[Floats, Certificate]:
-        theta, value, gradient = objective.at(np.zeros((1, len(scaling))))
+        theta, value, gradient, _ = objective.at(np.zeros((1, len(scaling))))
         floor, direction, previous = 1e-12 * value + 1e-300, np.zeros(theta.shape), np.inf
         for iteration in range(1, (max_iter or 10 * len(scaling)) + 1):
             squared = np.square(gradient[0])

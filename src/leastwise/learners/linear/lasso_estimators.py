@@ -8,12 +8,13 @@ from scipy import sparse
 
 from leastwise.compute.threads import using_threads
 from leastwise.learners.estimator import fitting
-from leastwise.learners.linear.elastic_net import GramSolver, Settings, WorkingSetSolver, prefers_gram
+from leastwise.learners.linear.elastic_net import GramSolver, Settings
 from leastwise.learners.linear.folds import Folds
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.normal_equations import NormalEquations
 from leastwise.learners.linear.path import PathSearch, Solver, follow, penalty_grid, solver_for
 from leastwise.learners.linear.shells import LinearRegressor
+from leastwise.learners.linear.working_set import WorkingSetSolver, prefers_gram
 from leastwise.learners.parameters import (
     BOOLEAN,
     FRACTION,
@@ -195,7 +196,7 @@ class ElasticNetCV(_SparseRegressor):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        rows, _ = self._labelled_rows(X, y, sample_weight)
+        rows, _ = self._labelled_rows(X, y, sample_weight, check_finite=False)
         search = PathSearch(Folds(rows, self.cv, groups), self._settings())
         solver, l1_ratios = search.solver(), np.ravel(self.l1_ratio).tolist()
         grids = np.array([penalty_grid(solver, self.alphas, l1_ratio, self.eps) for l1_ratio in l1_ratios])

@@ -13,6 +13,7 @@ from leastwise.learners.linear.residuals import ResidualSums
 from leastwise.learners.linear.row_space import RowSpace, is_wide
 from leastwise.learners.linear.whitening import Whitening, whiten
 from leastwise.optimize.certificate import Certificate, Progress, unwatched
+from leastwise.optimize.cholesky import cholesky_solve, plus_diagonal, trusted_cholesky
 from leastwise.record import Floats, Record
 from leastwise.rows.source import ArrayRows, Rows
 
@@ -67,10 +68,25 @@ def _shortest(model: Linear, null: Floats, centre: Floats) -> Linear:
     return Linear(model.coef - surplus, model.intercept + surplus @ centre)
 
 
+def _by_plain_cholesky(equations: NormalEquations, alpha: float) -> Linear | None:
+    """The solution without an inverse, which takes a quarter of the time, if the system is well-conditioned."""
+    system = plus_diagonal(equations.xx, alpha)
+    if not (system.diagonal() > 1e-12 * equations.weight * equations.x_centre**2).all():
+        return None
+    size = np.sqrt(system.diagonal())[:, None]
+    system /= size
+    system /= size.T
+    factor = trusted_cholesky(system, 1e-6)
+    return None if factor is None else equations.model((cholesky_solve(factor, equations.xy / size) / size).T)
+
+
 def solve_normal_equations(
     rows: Rows, equations: NormalEquations, alpha: float, intercept: bool
 ) -> LeastSquares:
     """One pass has made `equations`; the rows are read again only if those are ill-conditioned."""
+    keeps_information = alpha == 0 and rows.n_columns <= MOST_KEPT
+    if rows.n_columns > 100 and not keeps_information and (plain := _by_plain_cholesky(equations, alpha)):
+        return LeastSquares(plain, EXACT, rows.n_columns)
     basis, null, _ = whitening = whiten(rows, equations, alpha)
     explained = equations.xy.T @ basis
     model = equations.model(explained @ basis.T)
@@ -80,7 +96,7 @@ def solve_normal_equations(
     if null.size:
         model = _shortest(model, null, equations.x_centre)
     information = None
-    if alpha == 0 and rows.n_columns <= MOST_KEPT:
+    if keeps_information:
         information = Information.of_least_squares(rows, equations, whitening, intercept, squares)
     return LeastSquares(model, EXACT, basis.shape[1], information)
 

@@ -8,16 +8,11 @@ import numpy as np
 
 from leastwise.compute.threads import parallel_map
 from leastwise.errors import UsageError
-from leastwise.learners.linear.elastic_net import (
-    GramSolver,
-    Settings,
-    Solution,
-    WorkingSetSolver,
-    prefers_gram,
-)
+from leastwise.learners.linear.elastic_net import GramSolver, Settings, Solution, pull_of
 from leastwise.learners.linear.folds import Folds
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.normal_equations import NormalEquations, mean_squared_errors
+from leastwise.learners.linear.working_set import WorkingSetSolver, prefers_gram
 from leastwise.optimize.certificate import Certificate, Progress
 from leastwise.record import Floats
 from leastwise.rows.source import Rows
@@ -39,7 +34,7 @@ def penalty_grid(solver: Solver, alphas: Any, l1_ratio: float, eps: float) -> Fl
         raise UsageError(
             "With l1_ratio=0 no penalty selects nothing, so there is no grid to choose. Pass alphas."
         )
-    largest = solver.pull().max() / (solver.weight * l1_ratio)
+    largest = pull_of(solver.slope(), solver.settings).max() / (solver.weight * l1_ratio)
     return np.geomspace(largest, largest * eps, int(alphas)) if largest > 0 else np.full(int(alphas), 1e-15)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.errors import UsageError
 from leastwise.learners.estimator import fitting
-from leastwise.learners.linear import elastic_net
+from leastwise.learners.linear.elastic_net import Settings
 from leastwise.learners.linear.inference import summarise
 from leastwise.learners.linear.information import MOST_KEPT
 from leastwise.learners.linear.least_squares import LeastSquares, solve_least_squares, solve_normal_equations
@@ -16,6 +16,7 @@ from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.ridge_search import RidgeSearch
 from leastwise.learners.linear.shells import LinearRegressor, column_names, group_positions
 from leastwise.learners.linear.summary import Summary
+from leastwise.learners.linear.working_set import WorkingSetSolver
 from leastwise.learners.parameters import (
     BOOLEAN,
     NON_NEGATIVE,
@@ -61,7 +62,7 @@ class _LeastSquaresEstimator(LinearRegressor):
         if not positive:
             solution = solve_least_squares(rows, alpha, self.fit_intercept)
             return solution.model, solution.certificate
-        solver = elastic_net.WorkingSetSolver(rows, elastic_net.Settings(self.fit_intercept, True, 1e-6))
+        solver = WorkingSetSolver(rows, Settings(self.fit_intercept, True, 1e-6))
         return solver.solve(alpha / solver.weight, 0.0)[:2]
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg.lapack import dpocon, dpotrf
 
 from leastwise.compute.threads import parallel_fold, parallel_map, spans
 from leastwise.errors import DataError
 from leastwise.learners.linear.model import Linear
+from leastwise.optimize.cholesky import cholesky_solve, plus_diagonal, trusted_cholesky
 from leastwise.record import Floats
 from leastwise.rows.column_moments import column_moments_of
 from leastwise.rows.gram import shifted_gram
@@ -75,11 +75,8 @@ class RowSpace:
         )
 
     def factor(self, alpha: float) -> Floats | None:
-        """The lower Cholesky factor of K + αI, unless fewer than about eight digits would survive it."""
-        system = self.products + alpha * np.eye(len(self.products))
-        norm = np.abs(system).sum(axis=0).max()
-        factor, failed = dpotrf(system.T, lower=1, overwrite_a=1)
-        return None if failed or not dpocon(factor, norm, uplo="L")[0] > 1e-8 else factor
+        """The Cholesky factor of K + αI, unless fewer than about eight digits would survive it."""
+        return trusted_cholesky(plus_diagonal(self.products, alpha), 1e-8)
 
     def centred_targets(self) -> tuple[Floats, Floats]:
         """The targets' centre, and √weight·(y − centre)."""
@@ -92,13 +89,13 @@ class RowSpace:
         if (factor := self.factor(alpha)) is None:
             return None
         y_centre, y = self.centred_targets()
-        coef = self.coefficients(scipy.linalg.cho_solve((factor, True), y, check_finite=False))
+        coef = self.coefficients(cholesky_solve(factor, y))
         return Linear(np.ascontiguousarray(coef), y_centre - coef @ self.centre)
 
     def reduced(self) -> tuple[ArrayRows, Callable[[Linear], Linear]]:
         """The same rows in an orthonormal basis of their span, and the map from their model to one of X."""
         factor = self.factor(0.0)
-        coordinates, lift = self._by_reflections() if factor is None else self._by_factor(factor)
+        coordinates, lift = self._by_reflections() if factor is None else self._by_factor(factor.T)
 
         def expand(model: Linear) -> Linear:
             coef = np.ascontiguousarray(lift(model.coef))

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from leastwise.learners.linear.normal_equations import NormalEquations
+from leastwise.optimize.cholesky import plus_diagonal
 from leastwise.record import Floats
 from leastwise.rows.centred import centred_blocks
 from leastwise.rows.matrix import Sparse
@@ -76,7 +77,7 @@ def whiten(rows: Rows, equations: NormalEquations, alpha: float = 0.0) -> Whiten
         size = np.sqrt(np.maximum(measured, floor / _TRUSTED_PIVOT))
         return np.where(size > 0, size, 1.0)
 
-    gram = equations.xx + alpha * np.eye(len(centre)) if alpha else equations.xx
+    gram = plus_diagonal(equations.xx, alpha) if alpha else equations.xx
     basis, pending, pivot = split_by_pivots(gram, sizes(gram.diagonal(), noise), _TRUSTED_PIVOT)
     constant = ~pending[gram.diagonal() > 0].any(axis=0)  # these need no second look
     nulls, pending = [pending[:, constant]], pending[:, ~constant]
