@@ -45,7 +45,7 @@ def plus_diagonal(matrix: Floats, amount: float) -> Floats:
 
 
 def trusted_cholesky(matrix: Floats, least_rcond: float) -> Floats | None:
-    """The factor, in place of the matrix, or None if the inverse of its condition number is below the limit."""
+    """The factor, in place of the matrix, or None if 1 / its condition number is below the limit."""
     norm = max(np.abs(matrix[start : start + 64]).sum(axis=1).max() for start in range(0, len(matrix), 64))
     lower, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
     return None if failed or not dpocon(lower, norm, uplo="L")[0] > least_rcond else lower.T
@@ -95,7 +95,7 @@ def append_variable(
 
 @summing_kernel
 def delete_variable(factor: Floats, support: Integers, size: int, gone: int, spare: Floats) -> int:
-    """Close the gap of the variable at position `gone`, rotate its row into those below, and return the size."""
+    """Close the gap of variable number `gone`, rotate its row into those below, and return the size."""
     one, last = uint64(1), uint64(size - 1)
     for j in range(uint64(gone), last):
         spare[j], support[j] = factor[gone, j + one], support[j + one]

@@ -6,6 +6,7 @@ import numpy as np
 from numba import uint64
 
 from leastwise.compute.kernel import kernel
+from leastwise.compute.product import add_product
 from leastwise.compute.simd import (
     LANES64,
     aligned_matrix,
@@ -16,6 +17,7 @@ from leastwise.compute.simd import (
     round_up,
     spread,
     store,
+    store_tile,
     zeros,
 )
 from leastwise.compute.simd_reduce import row_totals, sum_down
@@ -27,6 +29,7 @@ from leastwise.rows.matrix import Matrix, Sparse, readonly
 from leastwise.rows.source import Batch, Sums
 
 _BLOCK = 32  # rows whose scores are formed together, and which stay in the cache for the gradient
+_GROUP = 3  # outputs that share each load of the rows, when there are several
 _UNWEIGHTED = readonly(np.empty(0))
 _NOT_WANTED = np.empty((0, 0))
 
@@ -48,13 +51,14 @@ _block_rows = by_storage(lambda X: _BLOCK if X.shape[1] <= 1024 else 8, lambda X
 
 
 def _dense_weights(X: Any, theta: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
-    width = round_up(X.shape[1], LANES64)
-    weights, offsets = np.zeros((len(theta), width)), np.empty(len(theta))
+    group = 1 if len(theta) == 1 else _GROUP
+    width = round_up(X.shape[1], group * LANES64)
+    weights, offsets = aligned_matrix(theta, round_up(len(theta), group), width), np.empty(len(theta))
     for k in range(len(theta)):
         offsets[k] = theta[k, -1]
         for j in range(X.shape[1]):
             weights[k, j] = theta[k, j]
-    return weights, offsets, aligned_matrix(weights, _block_rows(X), width)
+    return weights, offsets, aligned_matrix(theta, _block_rows(X), width)
 
 
 def _sparse_weights(X: Any, theta: Floats, origin: Floats) -> tuple[Floats, Floats, Floats]:
@@ -75,16 +79,21 @@ def _dense_scores(
     width = staged.shape[1]
     upcoming = (first + count) * X.shape[1] if X.strides[1] == X.itemsize else 0
     for i in range(0, count, LANES64):
-        for k in range(len(weights)):
-            sums = zeros(staged, LANES64, 1)
-            for j in range(0, width, LANES64):
-                sums = fma(
-                    load_tile(staged, i * width + j, width, LANES64, 1), load(weights, k * width + j), sums
-                )
+        for k in range(0, len(weights), _GROUP):
+            one = two = three = zeros(staged, LANES64, 1)
+            for j in range(0, X.shape[1], LANES64):
+                values, at = load_tile(staged, i * width + j, width, LANES64, 1), k * width + j
+                one = fma(values, load(weights, at), one)
+                if len(weights) > 1:
+                    two = fma(values, load(weights, at + width), two)
+                    three = fma(values, load(weights, at + 2 * width), three)
                 if k == 0 and upcoming:
                     for line in range(0, LANES64 * LANES64, 8):
                         prefetch(X, upcoming + i * X.shape[1] + j * LANES64 + line)
-            store(scores, k * _BLOCK + i, row_totals(sums))
+            store(scores, k * _BLOCK + i, row_totals(one))
+            if len(weights) > 1:
+                store(scores, (k + 1) * _BLOCK + i, row_totals(two))
+                store(scores, (k + 2) * _BLOCK + i, row_totals(three))
 
 
 def _sparse_scores(
@@ -109,16 +118,22 @@ def _sparse_scores(
 
 def _dense_gradient(X: Floats, first: int, count: int, slopes: Floats, staged: Floats, sums: Floats) -> None:
     width = staged.shape[1]
-    for i in range(0, count, LANES64):
-        for k in range(len(slopes)):
-            factors = spread(slopes, k * _BLOCK + i, 1, LANES64)
+    if len(sums) == 1:
+        for i in range(0, count, LANES64):
+            factors = spread(slopes, i, 1, LANES64)
             for j in range(0, width, LANES64):
                 terms = load_tile(staged, i * width + j, width, LANES64, 1) * factors
-                store(sums, k * width + j, load(sums, k * width + j) + sum_down(terms))
+                store(sums, j, load(sums, j) + sum_down(terms))
+        return
+    for j in range(0, width, _GROUP * LANES64):
+        for k in range(0, len(sums), _GROUP):
+            tile = load_tile(sums, k * width + j, width, _GROUP, _GROUP)
+            tile = add_product(tile, count, slopes, (k * _BLOCK, _BLOCK, 1), staged, (j, LANES64, width))
+            store_tile(sums, k * width + j, width, tile)
 
 
 def _sparse_gradient(X: Sparse, first: int, count: int, slopes: Floats, staged: Floats, sums: Floats) -> None:
-    outputs = len(slopes)
+    outputs = sums.shape[1]
     if outputs == 1:
         vector = sums.reshape(-1)
         for i in range(count):
@@ -156,8 +171,8 @@ def _loss_and_gradient(
     curvature: Floats,
 ) -> float:
     weights, offsets, staged = _weights_and_stage(X, theta, origin)
-    outputs, sums = len(theta), np.zeros(weights.shape)
-    scores, bends = np.zeros((outputs, _BLOCK)), np.zeros((outputs, _BLOCK))
+    outputs, sums = len(theta), aligned_matrix(theta, weights.shape[0], weights.shape[1])
+    scores, bends = np.zeros((round_up(outputs, _GROUP), _BLOCK)), np.zeros((outputs, _BLOCK))
     targets, row_weights = np.zeros(_BLOCK), np.zeros(_BLOCK)
     slope_sums, value = np.zeros((outputs, _BLOCK)), 0.0
     for first in range(0, X.shape[0], _block_rows(X)):
@@ -172,7 +187,7 @@ def _loss_and_gradient(
         for k in range(outputs):
             for i in range(count):
                 scores[k, i] += offsets[k]
-        value += apply_loss(loss, width, scores, targets, row_weights, count, bends)
+        value += apply_loss(loss, width, scores[:outputs], targets, row_weights, count, bends)
         _add_gradient(X, first, count, scores, staged, sums)
         for k in range(outputs):
             for i in range(count):

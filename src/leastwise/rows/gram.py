@@ -29,7 +29,7 @@ _STAGED = (
 )
 _DEPTH = 96  # rows for each visit to the result, such that four panels stay in the first-level cache
 _NO_ARRAY, _NO_TARGETS = readonly(np.empty(0)), readonly(np.empty((0, 0)))
-_EMPTY = {dtype: np.empty(0, dtype) for dtype in (np.float32, np.float64)}
+_EMPTY: dict[Any, Array] = {dtype: np.empty(0, dtype) for dtype in (np.float32, np.float64)}
 
 
 @kernel

@@ -21,6 +21,7 @@ EXACT = Certificate(True, 1, 0.0)
 
 _ALWAYS_REFINED = 20_000  # entries of X, up to which refinement takes no time to speak of
 _MOST_REFINEMENTS = 6
+_MOST_SPARSE_FACTORED = 700
 
 
 class LeastSquares(Record):
@@ -69,7 +70,7 @@ def _shortest(model: Linear, null: Floats, centre: Floats) -> Linear:
 
 
 def _by_plain_cholesky(equations: NormalEquations, alpha: float) -> Linear | None:
-    """The solution without an inverse, which takes a quarter of the time, if the system is well-conditioned."""
+    """The solution without an inverse, in a quarter of the time, if the system is well-conditioned."""
     system = plus_diagonal(equations.xx, alpha)
     if not (system.diagonal() > 1e-12 * equations.weight * equations.x_centre**2).all():
         return None
@@ -110,9 +111,9 @@ def _solve_wide(rows: ArrayRows, alpha: float, intercept: bool) -> LeastSquares:
     return LeastSquares(expand(solution.model), EXACT, solution.rank)
 
 
-def is_factorable(rows: Rows, alpha: float = 0.0) -> bool:
-    """Whether forming a dense matrix of products beats iterating. A penalty makes iterating quick."""
-    return not rows.is_sparse or min(rows.n_rows, rows.n_columns) <= (600 if alpha else 3000)
+def is_factorable(rows: Rows) -> bool:
+    """Whether forming a dense matrix of products beats iterating."""
+    return not rows.is_sparse or (rows.n_rows if is_wide(rows) else rows.n_columns) <= _MOST_SPARSE_FACTORED
 
 
 def solve_least_squares(
@@ -125,7 +126,7 @@ def solve_least_squares(
     progress: Progress = unwatched,
 ) -> LeastSquares:
     """Collinear columns get the shortest solution. Only large sparse input is solved by iteration."""
-    if not is_factorable(rows, alpha) or (rows.is_sparse and rows.n_columns > 3000 and not is_wide(rows)):
+    if not is_factorable(rows):
         return LeastSquares(*solve_by_conjugate_gradients(rows, alpha, intercept, tol, max_iter, progress))
     if isinstance(rows, ArrayRows) and is_wide(rows):
         return _solve_wide(rows, alpha, intercept)

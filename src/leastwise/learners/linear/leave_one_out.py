@@ -6,6 +6,7 @@ Leaving row i out turns its residual rᵢ into rᵢ / (1 − hᵢ), where hᵢ i
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from leastwise.errors import DataError
 from leastwise.learners.linear.normal_equations import NormalEquations
@@ -66,11 +67,29 @@ def leave_one_out(
     return rows.reduce(summarise, work=4 + (len(theta) + effects.shape[1]) / 8, least=512)
 
 
-def leave_one_out_wide(space: RowSpace, alphas: Floats) -> LeftOut:
-    """With A = (K + αI)⁻¹, row i's residual is (Ay)ᵢ / Aᵢᵢ. The intercept's direction is left out of A."""
-    values, vectors = np.linalg.eigh(space.products)
-    vectors -= np.outer(space.level, space.level @ vectors)
-    inverse = 1 / (np.maximum(values, 0.0)[:, None] + alphas)
-    duals = np.tensordot(vectors, (vectors.T @ space.centred_targets()[1])[:, :, None] * inverse[:, None], 1)
-    weighted = duals / np.maximum(np.square(vectors) @ inverse, 1e-300)[:, None]
+def leave_one_out_wide(space: RowSpace, alphas: Floats) -> LeftOut | None:
+    """With A = (K + αI)⁻¹, row i's residual is (Ay)ᵢ / Aᵢᵢ. None if A would be inaccurate.
+
+    The intercept's direction is left out of A.
+    """
+    y, level = space.centred_targets()[1], space.level
+    if len(alphas) <= 6:  # an eigendecomposition costs about as much as that many inverses
+        found = []
+        for alpha in alphas:
+            if (factor := space.factor(alpha)) is None:
+                return None
+            root = dtrtri(factor.T, lower=1, overwrite_c=1)[0].T
+            root -= np.outer(level, level @ root)
+            found.append(
+                root @ (y.T @ root).T / np.maximum(np.einsum("ij,ij->i", root, root), 1e-300)[:, None]
+            )
+        weighted = np.stack(found, axis=2)
+    else:
+        values, vectors = np.linalg.eigh(space.products)
+        if values[0] + alphas.min() < 1e-8 * values[-1]:
+            return None
+        vectors -= np.outer(level, level @ vectors)
+        inverse = 1 / (values[:, None] + alphas)
+        duals = np.tensordot(vectors, (vectors.T @ y)[:, :, None] * inverse[:, None], 1)
+        weighted = duals / np.maximum(np.square(vectors) @ inverse, 1e-300)[:, None]
     return LeftOut(np.square(weighted).sum(axis=0), [weighted / space.root[:, None, None]])

@@ -13,6 +13,7 @@ from leastwise.learners.linear.inference import summarise
 from leastwise.learners.linear.information import MOST_KEPT
 from leastwise.learners.linear.least_squares import LeastSquares, solve_least_squares, solve_normal_equations
 from leastwise.learners.linear.model import Linear
+from leastwise.learners.linear.normal_equations import NormalEquations
 from leastwise.learners.linear.ridge_search import RidgeSearch
 from leastwise.learners.linear.shells import LinearRegressor, column_names, group_positions
 from leastwise.learners.linear.summary import Summary
@@ -71,7 +72,7 @@ class LinearRegression(_LeastSquaresEstimator):
 
     The coefficients are accurate whatever the columns' units, offsets and conditioning. Columns that
     are truly collinear get the solution of least norm. `tol` matters only for sparse input with
-    thousands of columns, which is solved by iteration. `summary` gives standard errors and tests.
+    many hundreds of columns, which is solved by iteration. `summary` gives standard errors and tests.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {"positive": BOOLEAN}
@@ -132,24 +133,25 @@ class LinearRegression(_LeastSquaresEstimator):
         """
         model = self._fitted()
         number(0, 1, "()").enforce("summary", "confidence", confidence)
-        if self.information_ is None:
+        rows = None if X is None else self._labelled_rows(X, y, sample_weight, reset=False)[0]
+        kept = self.information_
+        if kept is None and rows is not None and not self.positive and rows.n_columns <= MOST_KEPT:
+            counted = rows.without_zero_weights()
+            equations = NormalEquations.of(counted, self.fit_intercept)
+            kept = solve_normal_equations(counted, equations, 0.0, self.fit_intercept).information
+        if kept is None:
             raise UsageError(
-                f"There are no standard errors with positive=True, with more than {MOST_KEPT:,} columns, "
-                "or with more columns than rows."
+                f"There are no standard errors with positive=True, or beyond {MOST_KEPT:,} columns. For "
+                "sparse input with hundreds of columns, or more columns than rows, call summary(X, y)."
             )
-        one, kept = [target], self.information_
+        one = [target]
         information = replace(kept, deviance=kept.deviance[one], null_deviance=kept.null_deviance[one])
-        rows = (
-            None
-            if X is None
-            else one_target(self._labelled_rows(X, y, sample_weight, reset=False)[0], target)
-        )
         names = column_names(self, names)
         return summarise(
             Linear(model.coef[one], model.intercept[one]),
             information,
             names,
-            rows=rows,
+            rows=rows and one_target(rows, target),
             groups=group_positions(groups, names),
             confidence=confidence,
             frequency_weights=frequency_weights,
@@ -261,10 +263,8 @@ class RidgeCV(_LeastSquaresEstimator):
         targets = rows.probe().targets().shape[1]
         if len(best) == 1:
             self.alpha_, self.best_score_ = float(self.alpha_[0]), float(self.best_score_[0])
-        if len(best) == 1 and search.equations is not None:
-            self.model_ = solve_normal_equations(
-                rows, search.equations, self.alpha_, self.fit_intercept
-            ).model
+        if len(best) == 1 and (model := search.model(self.alpha_)):
+            self.model_ = model
         else:
             self._solve_each(rows, np.resize(self.alpha_, targets))
         self._flat = targets == 1

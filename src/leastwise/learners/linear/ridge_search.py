@@ -36,12 +36,21 @@ def _r_squared(predictions: Floats, y: Floats, weight: Floats) -> float:
 
 
 class RidgeSearch:
-    """Scores have a column for each penalty. `equations` are those of all rows, if the search formed them."""
+    """Scores have a column for each penalty."""
 
     def __init__(self, rows: ArrayRows, alphas: Floats, intercept: bool, scoring: Any) -> None:
         self.rows, self.alphas, self.intercept = rows, alphas, intercept
         self.scorer = None if scoring is None else get_scorer(scoring)
         self.equations: NormalEquations | None = None
+        self.space: RowSpace | None = None
+
+    def model(self, alpha: float) -> Linear | None:
+        """The fit to all rows, if the search has already formed the products that it needs."""
+        if self.equations is None:
+            return self.space.ridge(alpha) if self.space else None
+        return solve_normal_equations(
+            self.rows.without_zero_weights(), self.equations, alpha, self.intercept
+        ).model
 
     def _score(self, predictions: Floats, y: Floats, weight: Floats | None) -> float:
         if self.scorer is None:
@@ -55,9 +64,9 @@ class RidgeSearch:
         if not is_wide(rows):
             self.equations = NormalEquations.of(rows, self.intercept)
             return leave_one_out(rows, self.equations, self.alphas, self.intercept, keep)
-        space = RowSpace(rows, self.intercept)
-        if space.factor(self.alphas.min()) is not None:
-            return leave_one_out_wide(space, self.alphas)
+        self.space = space = RowSpace(rows, self.intercept)
+        if (found := leave_one_out_wide(space, self.alphas)) is not None:
+            return found
         reduced, _ = space.reduced()
         return leave_one_out(
             reduced, NormalEquations.of(reduced, self.intercept), self.alphas, self.intercept, keep

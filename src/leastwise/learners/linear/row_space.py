@@ -61,7 +61,7 @@ class RowSpace:
                 return total[:n, :n]
 
             products = parallel_fold(
-                multiply, spans(p, n * n / 32, least=2048), operator.add, np.zeros((n, n))
+                multiply, spans(p, n * n / 32, least=min(2048, p // 2)), operator.add, np.zeros((n, n))
             )
         return products * np.outer(self.root, self.root)
 

@@ -1,4 +1,4 @@
-"""The elastic net on many columns: solve on a working set, then see in one pass if any other belongs in it."""
+"""The elastic net on many columns: solve on a working set, then check all others in one pass."""
 
 import math
 
@@ -43,6 +43,9 @@ class WorkingSetSolver:
         )
         self.columns: Integers = np.empty(0, np.intp)
         self.inner: GramSolver | None = None
+        # Passes over sparse rows are so cheap that they win much sooner.
+        entries = rows.n_rows * self.source.loss.entries
+        self.largest_set = min(_LARGEST_SET, max(500, math.sqrt(entries))) if rows.is_sparse else _LARGEST_SET
 
     def model(self) -> Linear:
         return Linear(self.coef[None].copy(), self.intercept)
@@ -96,7 +99,7 @@ class WorkingSetSolver:
         inner, iterations, l1 = self.inner, 0, self.weight * alpha * l1_ratio
         wanted = np.flatnonzero(self.coef) if inner else self._first_set(alpha, l1_ratio)
         while True:
-            if len(wanted) > _LARGEST_SET and not self.settings.positive:
+            if len(wanted) > self.largest_set and not self.settings.positive:
                 return self._solve_without_products(alpha, l1_ratio, progress)
             self.inner = inner = inner or self._work_on(wanted)
             model, certificate, duality_gap = inner.solve(alpha, l1_ratio)
