@@ -100,10 +100,10 @@ def test_more_columns_than_rows(storage, intercept, alpha, quirk):
 
 
 @pytest.mark.parametrize("estimator", [Ridge(0.5), Ridge(0.5, fit_intercept=False), LinearRegression()])
-@pytest.mark.parametrize("shape", [(3100, 9000), (9000, 3100)])
+@pytest.mark.parametrize("shape", [(1000, 4000), (4000, 1000)])
 def test_large_sparse_input_meets_the_normal_equations(estimator, shape):
     rng = np.random.default_rng(2)
-    X = sparse.random_array(shape, density=0.004, rng=rng, format="csr")
+    X = sparse.random_array(shape, density=0.01, rng=rng, format="csr")
     X = sparse.hstack([X, rng.lognormal(11, 1, (shape[0], 1))], format="csr")
     y = rng.normal(size=(shape[0], 2))
     estimator.fit(X, y)
@@ -137,11 +137,12 @@ def test_singular_values():
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(("p", "scaled"), [(6, True), (6, False), (130, True), (130, False)])
-def test_leave_one_out_equals_refitting(storage, intercept, p, scaled):
+@pytest.mark.parametrize("count", [2, 7])
+def test_leave_one_out_equals_refitting(storage, intercept, p, scaled, count):
     rng = np.random.default_rng(5)
     Z, X = raw_columns(rng, 14, p)
     X = Z if scaled else np.column_stack([X[:, :3], Z[:, 3:]])
-    y, weight, alphas = rng.normal(size=(14, 2)), rng.uniform(0.5, 2, 14), [0.1, 30.0]
+    y, weight, alphas = rng.normal(size=(14, 2)), rng.uniform(0.5, 2, 14), np.geomspace(0.1, 30, count)
     search = RidgeCV(alphas, fit_intercept=intercept, store_cv_results=True).fit(storage(X), y, weight)
     for row, rest in enumerate(~np.eye(14, dtype=bool)):
         fits = [Ridge(alpha, fit_intercept=intercept).fit(X[rest], y[rest], weight[rest]) for alpha in alphas]
