@@ -4,4 +4,10 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-RECORDS: dict[str, str] = {}
+RECORDS = {
+    "History": "shell",
+    "Memory": "minibatch",
+    "Network": "network",
+    "Normaliser": "normaliser",
+    "Objective": "objective",
+}

@@ -1,0 +1,161 @@
+"""The trainer that takes a linear model's steps one row at a time."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from leastwise.compute.simd import aligned_zeros
+from leastwise.compute.threads import parallel_map
+from leastwise.learners.neural import row_steps as steps
+from leastwise.learners.neural.feed import Chunk, Feed, padded
+from leastwise.learners.neural.minibatch import Memory
+from leastwise.learners.neural.objective import Objective
+from leastwise.optimize.descent import Reading, Trainer
+from leastwise.optimize.history import Verdict
+from leastwise.optimize.losses import EPSILON_INSENSITIVE, HUBER, SQUARED, SQUARED_EPSILON_INSENSITIVE
+from leastwise.optimize.updates import Schedule
+from leastwise.record import Floats
+from leastwise.rows.matrix import entries_per_row
+from leastwise.rows.source import Rows
+
+_TALLIES = 8
+_SAMPLE_ROWS = 128
+_THREADED_WORK = 1 << 19  # entries times outputs, in a pass
+_MOST_ARREARS = 0.02  # the share of a weight that the penalty may be owed
+
+
+class RowTrainer(Trainer):
+    """Each output has its own weights and rate, so outputs can train side by side.
+
+    `unit` is the size of a typical target, and 1 for classes. With `exact`, the penalty is charged at
+    every row, unless the rows are so sparse that this would take most of the time.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        objective: Objective,
+        weights: Floats,
+        *,
+        kind: int,
+        schedule: Schedule,
+        exact: bool,
+        unit: float,
+        average_from: int,
+        seed: int | None,
+        memory: Memory | None,
+    ) -> None:
+        self.rows, self.objective, self.seed, self.seen = rows, objective, seed, 0
+        (p, outputs), stride = objective.sizes, padded(objective.sizes[0], np.float64)
+        depth = 3 if average_from else 2 if objective.l1 else 1
+        self.whole = aligned_zeros(outputs * (depth * stride + _TALLIES), np.float64).reshape(outputs, -1)
+        self.state = self.whole[:, _TALLIES:].reshape(outputs, depth, stride)
+        self.tallies, self.current = self.whole[:, :_TALLIES], self.state[:, steps.WEIGHTS, : p + 1]
+        self.penalty = aligned_zeros(3 * stride, np.float64).reshape(3, stride)
+        self.penalty[:2, :p] = objective.column_penalties()
+        self.penalty[2, 0] = objective.fit_intercept
+        self.feed, sample = Feed(objective, np.float64, ahead=True), rows.sample(_SAMPLE_ROWS).whole()
+        self.sample = next(Feed(objective, np.float64).of_batch(sample))
+        values = self.sample.X.values[: self.sample.X.starts[-1]] if rows.is_sparse else self.sample.X
+        self.row_length = float(values @ values) / len(self.sample.weight) or 1.0
+
+        entries = entries_per_row(sample.X) + 1
+        self.is_threaded = rows.n_rows * entries * outputs > _THREADED_WORK
+        sparseness = math.ceil(p / entries)
+        strength = float((self.penalty[0] + self.penalty[1] / unit).max())
+        if exact or average_from:
+            wait, slack = (1 if exact and sparseness <= 16 else 4 * sparseness), 0.0
+        else:
+            wait, slack = max(4, sparseness // 2), (_MOST_ARREARS / strength if strength else math.inf)
+        self.method = steps.Method(
+            objective.loss, objective.width, kind, schedule, unit, wait, slack, objective.l1 > 0, average_from
+        )
+
+        slope = {SQUARED: unit, SQUARED_EPSILON_INSENSITIVE: unit, HUBER: min(unit, objective.width)}
+        typical_slope = slope.get(objective.loss, 1.0) * float(self.sample.weight.mean()) or 1.0
+        self.baseline = outputs * typical_slope * unit
+        if memory is None:
+            self.tallies[:, steps.TRAVEL] = 4 * typical_slope**2 * self.row_length
+        else:
+            memory.restore(self.whole)
+            self.seen = memory.rows
+        if not self._is_averaged:
+            self.current[...] = weights.reshape(p + 1, outputs).T
+        self.tallies[:, steps.NORM] = np.square(self.current).sum(axis=1)
+        self.rate = schedule.rate
+        if kind == steps.OWN:
+            self.rate *= unit / math.sqrt(self.tallies[0, steps.TRAVEL])
+
+    @property
+    def _is_averaged(self) -> bool:
+        return self.state.shape[1] > steps.AVERAGE and self.tallies[0, steps.AVERAGED] > 0
+
+    def memory(self) -> Memory:
+        return Memory(self.whole, rows=self.seen)
+
+    def weights(self) -> Floats:
+        kept = self.state[:, steps.AVERAGE, : self.current.shape[1]] if self._is_averaged else self.current
+        return kept.T.flatten()
+
+    def safe_rate(self) -> float:
+        return 0.25 / self.row_length
+
+    def symptom(self, costs: list[float]) -> Verdict | None:
+        """A loss whose slope is bounded can be noisy, but cannot feed on its own errors."""
+        symptom = super().symptom(costs)
+        is_bounded = self.objective.classifies or self.objective.loss in (HUBER, EPSILON_INSENSITIVE)
+        return "overshooting but converging" if symptom and is_bounded else symptom
+
+    def _tasks(
+        self, chunk: Chunk, pace: float, is_last: bool, sums: Floats, whole: Floats
+    ) -> list[Callable[[], Any]]:
+        X, targets, weight = chunk
+        shared = self.method, pace, self.seen, is_last, self.penalty
+        tasks: list[Callable[[], Any]] = []
+        for k, (own, total) in enumerate(zip(whole, sums, strict=True)):
+            state, own_class = own[_TALLIES:].reshape(self.state.shape[1:]), k if len(sums) > 1 else -1
+            tasks.append(
+                functools.partial(
+                    steps.row_steps, X, targets, weight, own_class, *shared, state, own[:_TALLIES], total
+                )
+            )
+        return tasks
+
+    def _reading(self, sums: Floats, count: int) -> Reading:
+        loss, squares, noise = (sums.sum(axis=0)[:3] / count).tolist()
+        weights, (l2, l1, _) = self.state[:, steps.WEIGHTS], self.penalty
+        if self.objective.l2:
+            loss += 0.5 * float((np.square(weights) @ l2).sum())
+        if self.objective.l1:
+            loss += float((np.abs(weights) @ l1).sum())
+        return Reading(loss, math.sqrt(squares), noise=noise / 4)
+
+    def start(self) -> Reading:
+        """An estimate, from steps of no length on a sample of the rows."""
+        sums, method = np.zeros((len(self.whole), _TALLIES)), self.method
+        self.method = method._replace(kind=steps.SCHEDULED, least_wait=2**62)
+        tallies = self.tallies.copy()
+        for task in self._tasks(self.sample, 0.0, False, sums, self.whole):
+            task()
+        self.method, self.tallies[...] = method, tallies
+        return self._reading(sums, len(self.sample.weight))
+
+    def epoch(self, pace: float) -> Reading:
+        sums, end = np.zeros((len(self.whole), _TALLIES)), self.seen + self.rows.n_rows
+        if self.method.kind == steps.OWN and self.method.has_l1:
+            # A debt run up at a higher rate would hold at zero a weight that ought to leave it.
+            self.tallies[:, steps.CLOCK] = self.state[:, steps.PAID] = 0.0
+        chunks = self.feed.of_pass(self.rows, seed=None if self.seed is None else self.seed + self.seen)
+        chunk = next(chunks, None)
+        while chunk is not None:
+            count = len(chunk.weight)
+            tasks = self._tasks(chunk, pace, self.seen + count >= end, sums, self.whole)
+            tasks.insert(1, functools.partial(next, chunks, None))
+            done = (
+                parallel_map(lambda task: task(), tasks) if self.is_threaded else [task() for task in tasks]
+            )
+            chunk, self.seen = done[1], self.seen + count
+        return self._reading(sums, self.rows.n_rows)
