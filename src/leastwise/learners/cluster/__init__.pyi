@@ -1,0 +1,2 @@
+from .estimators import KMeans as KMeans
+from .estimators import MiniBatchKMeans as MiniBatchKMeans
