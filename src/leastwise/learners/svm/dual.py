@@ -32,15 +32,23 @@ class Dual(NamedTuple):
     def take(self, rows: Array) -> "Dual":
         return Dual(self.target[rows], self.lower[rows], self.upper[rows], self.epsilon)
 
+    def balanced(self, beta: Floats) -> Floats:
+        """β with a sum of zero. What is in excess shrinks, sparing the rows at a bound if it can."""
+        excess = beta.sum()
+        guilty = beta * (beta * excess > 0)
+        inside = guilty * ((self.lower < beta) & (beta < self.upper))
+        share = inside if abs(inside.sum()) >= abs(excess) else guilty
+        return beta - share * min(excess / share.sum(), 1.0) if excess else beta
+
     def gain(self, beta: Floats) -> float:
         """The objective without its quadratic term."""
         return float(self.target @ beta - self.epsilon * np.abs(beta).sum())
 
-    def loss(self, scores: Floats) -> float:
+    def loss(self, scores: Floats, power: int = 1) -> float:
         """The weighted loss of the primal problem, which adds ½‖f‖² to it."""
         residual = self.target - scores
         under, over = np.maximum(residual - self.epsilon, 0), np.maximum(-residual - self.epsilon, 0)
-        return float(self.upper @ under - self.lower @ over)
+        return float(self.upper @ under**power - self.lower @ over**power)
 
 
 class Solution(NamedTuple):

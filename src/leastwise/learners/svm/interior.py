@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from leastwise.learners.svm.dual import Dual, Solution
 from leastwise.learners.svm.primal import Primal
 from leastwise.optimize.certificate import Certificate, Progress
+from leastwise.optimize.cholesky import cholesky_solve, damped_cholesky
 from leastwise.record import Floats
 from leastwise.rows.gram import shifted_gram
 from leastwise.rows.source import ArrayRows, Sums
@@ -17,10 +17,10 @@ _ON_MARGIN = 1e-6  # how near a row must be to keep a coefficient between its bo
 
 
 class _Newton:
-    """Solves (H + AᵀDA)·Δθ = AᵀB − Hθ, with A = [X, 1] and H the Hessian of the penalty.
+    """Solves (H + AᵀDA)·Δθ = Aᵀβ − Hθ, with A = [X, 1] and H the Hessian of the penalty.
 
     A penalised intercept adds uuᵀ/s² to H, for u = (−origin, 1). That term would drown the rest if the
-    origin were far off, so it is kept out of the factor and applied by the Sherman-Morrison formula.
+    origin were far off, so it is kept out of the factor, and λ = u·θ/s² is a variable of its own.
     """
 
     def __init__(self, primal: Primal, weight: Floats) -> None:
@@ -30,42 +30,46 @@ class _Newton:
             work=p / 16,
             least=2048 + 16 * p,
         )
-        diagonal = matrix.diagonal() + np.append(np.ones(p), np.finfo(float).tiny)
-        for lift in (1e-15, 1e-13, 1e-10, 1e-6):  # rounding can leave the matrix slightly indefinite
-            np.fill_diagonal(matrix, diagonal * (1 + lift))
-            self.factor, failed = lapack.dpotrf(matrix)
-            if not failed:
-                break
-        self.u = np.append(-primal.origin, 1.0)
-        self.solved_u = lapack.dpotrs(self.factor, self.u)[0]
+        matrix[range(p), range(p)] += 1.0
+        self.factor, self.u = damped_cholesky(matrix), np.append(-primal.origin, 1.0)
+        self.solved_u = cholesky_solve(self.factor, self.u)
 
-    def step(self, theta: Floats, beta: Floats) -> Floats:
-        pull = self.primal.combine(beta)
+    def step(self, theta: Floats, multiplier: float, beta: Floats) -> tuple[Floats, float]:
+        """The changes in θ and in λ."""
+        pull = self.primal.combine(beta) - multiplier * self.u
         pull[:-1] -= theta[:-1]
-        step = lapack.dpotrs(self.factor, pull)[0]
+        step = cholesky_solve(self.factor, pull)
         if self.primal.free_intercept:
-            return step
-        multiplier = self.u @ (theta + step) / (self.primal.scaling**2 + self.u @ self.solved_u)
-        return step - multiplier * self.solved_u
+            return step, 0.0
+        square = self.primal.scaling**2
+        shift = float((self.u @ (theta + step) - square * multiplier) / (square + self.u @ self.solved_u))
+        return step - shift * self.solved_u, shift
 
 
 class _Hinges(NamedTuple):
-    """The loss as Σ cost·max(0, margin − sign·score), with a row of each array for each side of the tube."""
+    """The loss as Σ cost·max(0, margin − sign·score), with a row of each array for each side of the tube.
+
+    A tube of no width needs only one: |r| is 2·max(0, r) − r, and the linear term is an offset to β.
+    """
 
     sign: Floats
     margin: Floats
     cost: Floats
+    offset: Floats | float = 0.0
 
     @classmethod
     def of(cls, dual: Dual) -> "_Hinges":
-        if (dual.lower * dual.upper).any():
+        span = (dual.upper - dual.lower)[None]
+        if not (dual.lower * dual.upper).any():
+            sign, cost = np.where(dual.upper > 0, 1.0, -1.0)[None], span
+        elif dual.epsilon:
             sign, cost = np.array([[1.0], [-1.0]]), np.array([dual.upper, -dual.lower])
         else:
-            sign, cost = np.where(dual.upper > 0, 1.0, -1.0)[None], (dual.upper - dual.lower)[None]
+            return cls(np.ones((1, 1)), dual.target[None], span, dual.lower)
         return cls(sign, sign * dual.target - dual.epsilon, cost)
 
     def net(self, alpha: Floats) -> Floats:
-        return (self.sign * alpha).sum(axis=0)
+        return (self.sign * alpha).sum(axis=0) + self.offset
 
 
 class _Path:
@@ -76,9 +80,9 @@ class _Path:
 
     def __init__(self, primal: Primal) -> None:
         self.primal, self.hinges = primal, _Hinges.of(primal.dual)
-        _, margin, cost = self.hinges
+        _, margin, cost, _ = self.hinges
         self.theta, self.scores = np.zeros(primal.X.shape[1] + 1), np.zeros(primal.X.shape[0])
-        self.total_cost = cost.sum()
+        self.multiplier, self.total_cost = 0.0, cost.sum()
         self.unit = np.vdot(cost, np.abs(margin)) / self.total_cost or 1.0
         surplus, shortfall = np.maximum(-margin, 0) + self.unit, np.maximum(margin, 0) + self.unit
         self.point = np.array([cost / 2, cost / 2, surplus, shortfall])
@@ -97,24 +101,25 @@ class _Path:
         inverse, lack = 1 / point, hinges.margin - hinges.sign * self.scores
         ratio = point[2:] * inverse[:2]
 
-        def direction(aim: Any) -> tuple[Floats, Floats, Floats]:
+        def direction(aim: Any) -> tuple[Floats, float, Floats, Floats]:
             """The Newton step towards products `aim`, which come divided by α and by cost − α."""
             wanted = lack + (aim[0] - aim[1])
-            step = newton.step(self.theta, hinges.net(point[0] + weight * wanted))
+            step, shift = newton.step(self.theta, self.multiplier, hinges.net(point[0] + weight * wanted))
             scores, change = self.primal.scores(step), np.empty_like(point)
             np.multiply(weight, wanted - hinges.sign * scores, out=change[0])
             np.negative(change[0], out=change[1])
             np.subtract(aim - point[2:], ratio * change[:2], out=change[2:])
-            return step, scores, change
+            return step, shift, scores, change
 
-        change = direction(np.zeros((2, 1, 1)))[2]
+        change = direction(np.zeros((2, 1, 1)))[-1]
         length = 1 / max(1.0, -(change * inverse).min())
         second_order, now = change[:2] * change[2:], self.complementarity
         reduction = max(1 - length + length**2 * second_order.sum() / now, 0.0)
         centre = reduction**3 * now / (2 * self.total_cost) * hinges.cost
-        step, scores, change = direction((centre - length * second_order) * inverse[:2])
+        step, shift, scores, change = direction((centre - length * second_order) * inverse[:2])
         length = 1 / max(1.0, -(change * inverse).min() / 0.995)
         point += length * change
+        self.multiplier += length * shift
         self.theta, self.scores = self.theta + length * step, self.scores + length * scores
 
     def vertex(self) -> Floats:
@@ -125,11 +130,14 @@ class _Path:
         beta = hinges.net(np.where(free, self.point[0], hinges.cost * (lack > 0)))
         if free.any():
             weight = (self.weight() * free).sum(axis=0)
-            newton, theta = _Newton(self.primal, weight), self.theta
+            newton, theta, multiplier = _Newton(self.primal, weight), self.theta, self.multiplier
             for _ in range(3):
-                step = newton.step(theta, beta)
-                theta, beta = theta + step, beta - weight * self.primal.scores(step)
-        return np.clip(beta, self.primal.dual.lower, self.primal.dual.upper)
+                step, shift = newton.step(theta, multiplier, beta)
+                theta, multiplier = theta + step, multiplier + shift
+                beta -= weight * self.primal.scores(step)
+        dual = self.primal.dual
+        beta = np.clip(beta, dual.lower, dual.upper)
+        return dual.balanced(beta) if self.primal.free_intercept else beta
 
 
 def solve_interior(primal: Primal, tolerance: float, progress: Progress, aim: float = 1e-12) -> Solution:

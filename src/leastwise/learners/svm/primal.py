@@ -12,6 +12,10 @@ from leastwise.record import Array, Floats
 from leastwise.rows.matrix import Matrix, Sparse, operand, readonly, take_rows
 
 
+def relative_gap(value: float, bound: Any) -> float:
+    return float(np.maximum(value - bound, 0.0) / value) if value else 0.0
+
+
 class Primal:
     """Minimise ½‖w‖² + ½(b / scaling)² + the dual's loss of the scores.
 
@@ -46,9 +50,11 @@ class Primal:
     def intercept(self, theta: Floats) -> float:
         return float(theta[-1] - self.origin @ theta[:-1]) if self.scaling else 0.0
 
+    def penalty(self, theta: Floats) -> float:
+        return float(theta[:-1] @ theta[:-1] + (self.intercept(theta) / (self.scaling or 1.0)) ** 2) / 2
+
     def value(self, theta: Floats, scores: Floats) -> float:
-        penalty = theta[:-1] @ theta[:-1] + (self.intercept(theta) / (self.scaling or 1.0)) ** 2
-        return float(penalty / 2 + self.dual.loss(scores))
+        return self.penalty(theta) + self.dual.loss(scores)
 
     def gap(self, value: float, theta: Floats, beta: Floats) -> float:
         """The share of the primal value at θ by which it exceeds the lower bound that β gives."""
@@ -58,5 +64,4 @@ class Primal:
             rest = abs(total * theta[-1])
         else:
             coef, rest = coef + total * self.origin, (self.scaling * total) ** 2 / 2
-        bound = self.dual.gain(beta) - coef @ coef / 2 - rest
-        return float(np.maximum(value - bound, 0.0) / value) if value else 0.0
+        return relative_gap(value, self.dual.gain(beta) - coef @ coef / 2 - rest)

@@ -14,7 +14,7 @@ from leastwise.record import Floats, Integers
 
 
 @inline
-def _shifts(dual: Dual, row: int, beta: float) -> tuple[float, float]:
+def shifts(dual: Dual, row: int, beta: float) -> tuple[float, float]:
     """up − r and down − r."""
     up = dual.epsilon if beta < 0 else -dual.epsilon
     down = -dual.epsilon if beta > 0 else dual.epsilon
@@ -26,7 +26,7 @@ def rates(dual: Dual, beta: Floats, residual: Floats, up: Floats, down: Floats) 
     """Fill in `up` and `down`, and return the largest of the first and the smallest of the second."""
     top, bottom = -np.inf, np.inf
     for row in range(len(beta)):
-        rise, fall = _shifts(dual, row, beta[row])
+        rise, fall = shifts(dual, row, beta[row])
         up[row], down[row] = residual[row] + rise, residual[row] + fall
         top, bottom = max(top, up[row]), min(bottom, down[row])
     return top, bottom
@@ -97,7 +97,7 @@ def improve(
     for k in range(width):
         rise, fall = -np.inf, np.inf
         if k < len(members):
-            rise, fall = _shifts(dual, members[k], beta[members[k]])
+            rise, fall = shifts(dual, members[k], beta[members[k]])
             work[k], work[diagonal + k] = (residual[members[k]] - level) / unit, block[k, k]
         work[rises + k], work[falls + k], work[index + k] = rise / unit, fall / unit, k
 
@@ -133,6 +133,6 @@ def improve(
         move = min(move, min(ceiling - beta[a], beta[b] - floor))
         beta[a], beta[b], amount = _moved(beta[a], move, ceiling), _moved(beta[b], -move, floor), move / unit
         for k in (i, j):
-            rise, fall = _shifts(dual, members[k], beta[members[k]])
+            rise, fall = shifts(dual, members[k], beta[members[k]])
             work[rises + k], work[falls + k] = rise / unit, fall / unit
     return most_steps
