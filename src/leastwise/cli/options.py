@@ -32,7 +32,15 @@ Cost = Annotated[
 ]
 Report = Annotated[str | None, typer.Option("--report", metavar="FILE", help="Write the HTML report here.")]
 
-Text, Columns = str | None, list[str] | None
+NoReport = Annotated[bool, typer.Option("--no-report", help="Write no HTML report.")]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="A column of row weights.")]
+LabelMap = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OLD=NEW", help="Read a label of the scored file as one that the model knows."),
+]
+
+Text = str | None
+Columns = list[str] | None
 
 # One for each field of ReadOptions.
 READING: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Text:
 
     text: str
     quiet: bool = False
+    page_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Tile:
     label: str
     value: str
     note: str = ""
+    page_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Picture:
     caption: str = ""
     size: Literal["third", "half", "whole"] = "half"
     projection: str | None = None
+    page_only: ClassVar[bool] = True
 
 
 Block = Text | Tile | Grid | Bars | Notice | Listing | Picture

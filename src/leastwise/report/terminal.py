@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text as Styled
 
-from leastwise.report.document import Bars, Block, Document, Grid, Listing, Notice, Picture, Text, Tile
+from leastwise.report.document import Bars, Block, Document, Grid, Listing, Notice, Text, Tile
 from leastwise.tables.write import printable
 
 PROSE_WIDTH = 100
@@ -90,7 +90,7 @@ def write(console: Console, document: Document, full: bool = False) -> None:
     if document.subtitle:
         console.print(_styled(document.subtitle, "dim"))
     for section in document.sections:
-        shown = [block for block in section.blocks if not isinstance(block, Picture)]
+        shown = [block for block in section.blocks if not getattr(block, "page_only", False)]
         if not shown or (section.detail and not full):
             continue
         console.print()

@@ -1,0 +1,26 @@
+from typing import Any
+
+from leastwise.cli.options import Cost, Data, LabelMap, ModelFile, Report, Threshold, Weight
+
+
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    reading: Any,
+    label_map: LabelMap = None,
+    weight: Weight = None,
+    threshold: Threshold = None,
+    cost: Cost = None,
+    report: Report = None,
+) -> Any:
+    """Score a saved model on labelled rows."""
+    from leastwise import workflow
+    from leastwise.tables.write import check_destination
+
+    check_destination(report, [model, data])
+    found = workflow.evaluate(
+        model, data, label_map=label_map, weight=weight, threshold=threshold, cost=cost, reading=reading
+    )
+    if report:
+        found.write_report(report)
+    return found

@@ -1,0 +1,148 @@
+"""`evaluate`: score a saved model on labelled rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import DataError, UsageError
+from leastwise.record import Floats
+from leastwise.tables.findings import counted, listed, quoted
+from leastwise.tables.levels import MISSING, Levels
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.read import read_table
+from leastwise.tables.schema import ColumnType, Schema
+from leastwise.tables.table import Table
+from leastwise.workflow.result import Result, SavedModel, reading_remarks, saved_model
+from leastwise.workflow.supervised.checks import score_concerns
+from leastwise.workflow.supervised.intervals import USUAL_LEVEL
+from leastwise.workflow.supervised.metrics import Outcomes
+from leastwise.workflow.supervised.model import Concern, TrainedModel
+from leastwise.workflow.supervised.problem import weights_in
+from leastwise.workflow.supervised.scorecard import Scorecard, scorecard_of
+from leastwise.workflow.supervised.target import Target
+
+LabelMap = Mapping[str, str] | Sequence[str]
+
+
+class Evaluation(Result):
+    """Scores on new rows, beside those that training `expected`.
+
+    `coverage` is the share of true values inside their 90% intervals; NaN for classes.
+    """
+
+    view = "evaluate"
+
+    source: str
+    title: str
+    target: Target
+    scorecard: Scorecard
+    expected: Scorecard
+    coverage: float
+    concerns: tuple[Concern, ...]
+    notes: tuple[str, ...]
+
+    def remarks(self) -> tuple[str, ...]:
+        return self.notes
+
+
+def parsed_label_map(given: LabelMap | None, target: Target) -> dict[str, str]:
+    """A label may hold "=" itself, as in <=50K, so an item is cut where that leaves a known label."""
+    if given and not target.labels:
+        raise UsageError("--label-map applies only to a target with classes.")
+    if isinstance(given, Mapping):
+        return {str(old): str(new) for old, new in given.items()}
+    found = {}
+    for item in [given] if isinstance(given, str) else given or ():
+        cuts = [(item[:at], item[at + 1 :]) for at, character in enumerate(item) if character == "="]
+        known = Levels([new for _, new in cuts]).positions_in(target.labels) != MISSING
+        if not known.any():
+            raise UsageError(
+                f"--label-map takes OLD=NEW, with NEW among {listed(target.labels, 30)}; not {quoted(item)}."
+            )
+        old, new = cuts[known.argmax()]
+        found[old] = new
+    return found
+
+
+def labelled_schema(model: TrainedModel, weight: ColumnType | None) -> Schema:
+    return model.recipe.schema.including(model.target.type_to_read, *filter(None, [weight]))
+
+
+def outcomes_in(
+    model: TrainedModel, table: Table, label_map: Mapping[str, str], weight: str | None
+) -> tuple[Outcomes, Floats]:
+    """For a chunk's labelled rows: outcomes, which merge, and whether each 90% interval held (or NaN)."""
+    target = model.target
+    truth = target.values_in(table[target.name], label_map)
+    weights = np.ones(len(table)) if weight is None else weights_in(table, weight)
+    used = ~table[target.name].missing & (weights > 0)
+    X, truth = model.recipe.apply(table.take(used)), truth[used]
+    predicted, held = model.expected(X), np.full(len(truth), np.nan)
+    if model.intervals is not None and np.isfinite(model.intervals.coverage):
+        low, high = model.intervals.around(predicted, X, USUAL_LEVEL, target)
+        held = 1.0 * ((low <= truth) & (truth <= high))
+    return Outcomes(truth, predicted, weights[used], table.rows[used].astype(np.intp)), held
+
+
+def scored(model: TrainedModel, outcomes: Outcomes, source: str) -> Scorecard:
+    """The scorecard, beside the guess that the training rows would have made."""
+    if not len(outcomes.truth):
+        raise DataError(f"{source} has no row with a value of {quoted(model.target.name)} to compare with.")
+    guess = np.broadcast_to(model.training.baseline, outcomes.predicted.shape)
+    return scorecard_of(outcomes, outcomes._replace(predicted=guess), model.target)
+
+
+def _decline(card: Scorecard, model: TrainedModel) -> list[Concern]:
+    name, title = ("log_loss", "Log loss") if model.target.labels else ("rmse", "RMSE")
+    now, then = card[name], model.scorecard[name]
+    if not now.low > max(then.high, 1e-6 * then.baseline):
+        return []
+    text = (
+        f"{title} is {now.value:,.4g} here and was {then.value:,.4g} in training: more than chance explains."
+    )
+    fix = "These rows differ from the training rows. Look at the notes on them, or train on rows like these."
+    return [Concern("decline", "serious", "Worse than in training", text, fix)]
+
+
+def evaluate(
+    model: SavedModel | str | os.PathLike[str],
+    data: Any,
+    *,
+    label_map: LabelMap | None = None,
+    weight: str | None = None,
+    threshold: float | None = None,
+    cost: str | Mapping[str, float] | None = None,
+    reading: ReadOptions | None = None,
+) -> Evaluation:
+    """Score a model from `train`, or the one in a file, on a table that has its target column.
+
+    label_map: the model's label for each one that `data` spells differently.
+    weight: a column of row weights.
+    threshold, cost: for two classes, replace the saved rule for choosing between them.
+    """
+    found = saved_model(model)
+    if not isinstance(found, TrainedModel):
+        raise UsageError("Only a model made by `leastwise train` has a target to be scored against.")
+    found = found.adjusted(threshold=threshold, cost=cost)
+    labels = parsed_label_map(label_map, found.target)
+    weight_type = None if weight is None else ColumnType(weight, "number")
+    table = read_table(data, reading, schema=labelled_schema(found, weight_type))
+    outcomes, held = outcomes_in(found, table, labels, weight)
+    card, notes = scored(found, outcomes, table.source), [*reading_remarks(table), *found.surprises(table)]
+    if card.rows < len(table):
+        notes.append(f"Left out {counted(len(table) - card.rows, 'row')} with no target or no weight.")
+    if weight is None and found.training.weight is not None:
+        notes.append(f"Rows count equally here. Training had --weight {quoted(found.training.weight.name)}.")
+    concerns = (*_decline(card, found), *score_concerns(card, found.target))
+    return Evaluation(
+        table.source,
+        found.title,
+        found.target,
+        card,
+        found.scorecard,
+        float(held.mean()),
+        concerns,
+        tuple(notes),
+    )

@@ -1,0 +1,94 @@
+"""Scoring the whole procedure, choice included, on rows that had no part in it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.record import Floats, Integers
+from leastwise.workflow.result import Progress
+from leastwise.workflow.supervised.calibration import Calibration
+from leastwise.workflow.supervised.candidates import Candidate
+from leastwise.workflow.supervised.choice import Evidence, Judge
+from leastwise.workflow.supervised.clock import Clock
+from leastwise.workflow.supervised.fitting import Design
+from leastwise.workflow.supervised.importance import Shuffles
+from leastwise.workflow.supervised.metrics import Outcomes
+
+
+class _Fold(NamedTuple):
+    rows: Integers
+    predicted: Floats  # by the candidate that was chosen without this fold
+    labelled_only: Floats  # by the same, with no unlabelled rows
+    baseline: Floats
+    raw: Floats  # by the candidate that is kept
+
+
+class Assessment(NamedTuple):
+    """Held-out predictions of `rows`, which lie in the folds `fold`.
+
+    `outcomes` come from whichever candidate was chosen without each fold, so the choice cannot flatter
+    them. `own` come from the candidate that is kept, and serve for its `calibration` and intervals.
+    """
+
+    rows: Integers
+    fold: Integers
+    outcomes: Outcomes
+    labelled_only: Outcomes
+    baseline: Outcomes
+    own: Outcomes
+    calibration: Calibration
+
+
+def assess(
+    evidence: Evidence,
+    kept: Candidate,
+    shuffles: Shuffles,
+    clock: Clock,
+    *,
+    seconds: float,
+    seed: int,
+    use_unlabelled: bool,
+    progress: Progress,
+) -> Assessment:
+    """Scores at least one fold, and all of them if time allows. `seconds` is how long one trial fit took."""
+    problem, plan, target = evidence.problem, evidence.plan, evidence.problem.target
+    folds: list[_Fold] = []
+
+    def score(train: Integers, test: Integers) -> None:
+        choice = evidence.choice_without(test)
+        if choice is None:
+            return
+        design = Design(problem, train, test, seed)
+        fit, raw = design.held_out(kept, use_unlabelled)
+        chosen = raw if choice.candidate is kept else design.held_out(choice.candidate, use_unlabelled)[1]
+        plain = design.held_out(choice.candidate)[1] if use_unlabelled else chosen
+        guess = problem.baseline(train)
+        predicted, labelled_only = (choice.calibration.apply(one, target) for one in (chosen, plain))
+        if fit is not None:
+            shuffles.add(fit, design.encoded(kept.encoding)[2], test)
+        folds.append(_Fold(test, predicted, labelled_only, np.broadcast_to(guess, predicted.shape), raw))
+
+    for k, split in enumerate(plan.scored):
+        if not folds:
+            progress("Scoring the choice", 0.0)
+            with clock.interruptible():
+                score(*split)
+            if not folds and clock.interrupted:
+                score(*split)
+        elif clock.allows(5 * seconds):
+            with clock.interruptible():
+                progress(f"Scoring the choice: fold {k + 1} of {len(plan.scored)}", k / len(plan.scored))
+                score(*split)
+
+    joined = _Fold(*map(np.concatenate, zip(*folds, strict=True)))
+    judge = Judge(problem, plan, evidence.metric, joined.rows)
+    calibration = judge.calibration(joined.raw, evidence.as_fitted(kept))
+    return Assessment(
+        rows=joined.rows,
+        fold=np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds]),
+        outcomes=judge.outcomes(joined.predicted),
+        labelled_only=judge.outcomes(joined.labelled_only),
+        baseline=judge.outcomes(joined.baseline),
+        own=judge.outcomes(calibration.apply(joined.raw, target)),
+        calibration=calibration,
+    )
