@@ -21,7 +21,7 @@ demo: .venv/installed-base
 	$(BIN)/leastwise predict build/penguins.lw examples/new_penguins.csv
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 8
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

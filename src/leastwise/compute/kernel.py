@@ -69,6 +69,9 @@ def _compiled(function: Function, *, reorder: bool, **options: bool) -> Any:
 
 
 def _cached(dispatcher: Any) -> Any:
+    if "<" not in dispatcher.__qualname__:
+        # Pickle by name. Numba would send the bytecode, which another process then compiles, uncached.
+        dispatcher.__reduce_ex__ = lambda protocol: dispatcher.__qualname__
     with contextlib.suppress(RuntimeError, OSError):  # no writable folder: compile in each process
         dispatcher._cache = _Cache(dispatcher.py_func)
     return dispatcher

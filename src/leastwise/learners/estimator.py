@@ -1,6 +1,8 @@
 """The shell that gives a fitted model scikit-learn's interface."""
 
+import copy
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -10,13 +12,19 @@ from sklearn.exceptions import NotFittedError
 
 from leastwise.compute.threads import using_threads
 from leastwise.learners import inputs
+from leastwise.learners.distributed_inputs import dask_rows
 from leastwise.learners.parameters import COMMON, Rule
 from leastwise.record import Array, Floats, require
+from leastwise.rows.dask_source import is_dask, lazily
 from leastwise.rows.finite import require_finite
 from leastwise.rows.matrix import Matrix, Sparse, as_floats, readonly
-from leastwise.rows.source import ArrayRows
+from leastwise.rows.partitioned import PartitionedRows
+from leastwise.rows.source import ArrayRows, class_totals
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+# Methods that treat each row apart, and so give a lazy result for a Dask collection.
+_ROW_BY_ROW = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
 
 
 def fitting(method: Method) -> Method:
@@ -54,6 +62,17 @@ def fitting(method: Method) -> Method:
     return cast(Method, fit)
 
 
+def _lazy_on_dask(method: Method) -> Method:
+    @functools.wraps(method)
+    def row_by_row(self: "Estimator", X: Any, *arguments: Any, **keywords: Any) -> Any:
+        if is_dask(X):
+            fitted, name = copy.copy(self), method.__name__  # a later fit must not change a lazy result
+            return lazily(lambda block: getattr(fitted, name)(block, *arguments, **keywords), X)
+        return method(self, X, *arguments, **keywords)
+
+    return cast(Method, row_by_row)
+
+
 def from_model(name: str) -> Any:
     """A fitted attribute that is this field or property of the fitted model."""
     return property(lambda self: getattr(self._fitted(), name))
@@ -76,6 +95,9 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
+        for name in _ROW_BY_ROW:
+            if inspect.isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, _lazy_on_dask(method))
         bases = reversed(cls.__mro__)
         cls._all_rules = {name: rule for base in bases for name, rule in vars(base).get("_rules", {}).items()}
 
@@ -120,6 +142,30 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         weight = inputs.checked_weights(sample_weight, matrix.shape[0])
         return ArrayRows(matrix, None, weight, self.__dict__.get("feature_names_in_"))
 
+    def _partitioned(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any,
+        targets: str | None,
+        *,
+        reset: bool = True,
+        check_finite: bool = True,
+    ) -> PartitionedRows | None:
+        """The rows, if they are not in memory. Partitioned rows bring their own targets and weights."""
+        if is_dask(X):
+            return dask_rows(self, X, y, weight, targets, reset=reset, check_finite=check_finite)
+        if not isinstance(X, PartitionedRows):
+            return None
+        self._matrix(X.probe().X, reset=reset, check_finite=False)
+        return X
+
+    def _source(self, X: Any, sample_weight: Any = None, **checks: bool) -> ArrayRows | PartitionedRows:
+        """As `_rows`, for a learner that needs only passes, so X may be on a cluster or in files."""
+        return self._partitioned(X, None, sample_weight, None, **checks) or self._rows(
+            X, sample_weight, **checks
+        )
+
     def _query(self, X: Any, *, check_finite: bool = True) -> Matrix:
         """Checked, read-only float rows for the fitted model."""
         self._fitted()
@@ -156,6 +202,15 @@ class Regressor(RegressorMixin, Estimator):
         targets = inputs.numeric_targets(self, y, rows.n_rows)
         return rows.with_targets(targets.reshape(rows.n_rows, -1), rows.weight), targets
 
+    def _labelled_source(
+        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+    ) -> tuple[ArrayRows | PartitionedRows, bool]:
+        """As `_labelled_rows`, for a learner that needs only passes. Also says whether y is a vector."""
+        if rows := self._partitioned(X, y, sample_weight, "numbers", **checks):
+            return rows, rows.probe().targets().shape[1] == 1 and getattr(y, "ndim", 1) == 1
+        held, targets = self._labelled_rows(X, y, sample_weight, **checks)
+        return held, targets.ndim == 1
+
 
 class Classifier(ClassifierMixin, Estimator):
     classes_: Array
@@ -167,4 +222,20 @@ class Classifier(ClassifierMixin, Estimator):
         class_weight = self.__dict__.get("class_weight")
         return rows.with_targets(
             codes, inputs.with_class_weight(class_weight, self.classes_, codes, rows.weight)
+        )
+
+    def _labelled_source(
+        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+    ) -> ArrayRows | PartitionedRows:
+        """As `_labelled_rows`, for a learner that needs only passes, so X may be on a cluster or in files."""
+        rows = self._partitioned(X, y, sample_weight, "labels", **checks)
+        if rows is None:
+            return self._labelled_rows(X, y, sample_weight, **checks)
+        assert rows.classes is not None
+        self.classes_ = rows.classes
+        if (class_weight := self.__dict__.get("class_weight")) is None:
+            return rows
+        factors = inputs.class_factors(class_weight, self.classes_, class_totals(rows, len(self.classes_)))
+        return rows.changed_by(
+            lambda batch: batch._replace(weight=readonly(factors[batch.targets()] * batch.weights()))
         )

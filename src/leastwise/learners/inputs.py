@@ -10,7 +10,9 @@ from sklearn.utils.validation import validate_data
 
 from leastwise.errors import DataError, UsageError
 from leastwise.record import Array, Floats, Integers
+from leastwise.rows.dask_source import is_dask
 from leastwise.rows.matrix import Matrix, Sparse, readonly
+from leastwise.rows.partitioned import PartitionedRows
 
 
 def _is_plain(array: Any) -> bool:
@@ -29,6 +31,11 @@ def checked_matrix(estimator: Any, X: Any, *, reset: bool) -> Matrix:
             return X
     if isinstance(X, Sparse):
         X = X.to_scipy()
+    if is_dask(X) or isinstance(X, PartitionedRows):
+        raise UsageError(
+            f"This method of {type(estimator).__name__} needs all its rows in memory, and will not gather "
+            "them unasked. Pass X.compute(), or a sample of it."
+        )
     if np.ma.is_masked(X):  # converting would drop the mask, and use the values under it
         X = X.astype(np.float64).filled(np.nan)
     formats = ["csr"] if get_tags(estimator).input_tags.sparse else False
@@ -46,14 +53,14 @@ def _require_one_each(name: str, values: Array, n_rows: int) -> None:
         )
 
 
-def _require_target(estimator: Any, y: Any) -> None:
+def require_target(estimator: Any, y: Any) -> None:
     if y is None:
         raise DataError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
 
 
 def numeric_targets(estimator: Any, y: Any, n_rows: int) -> Floats:
     """Finite float64 targets, in one dimension or, if the estimator takes several, as given."""
-    _require_target(estimator, y)
+    require_target(estimator, y)
     if not _is_plain(y) or y.ndim not in (1, 2):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", ensure_all_finite=False)
     if y.ndim != 1 and not get_tags(estimator).target_tags.multi_output:
@@ -97,7 +104,7 @@ def _encode_objects(y: Array) -> tuple[Array, Integers]:
 
 def class_codes(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Integers]:
     """The sorted distinct labels, and for each row the int32 index of its label among them."""
-    _require_target(estimator, y)
+    require_target(estimator, y)
     if type(y) is not np.ndarray or y.ndim != 1:
         y = column_or_1d(y, warn=True)
     _require_one_each("y", y, n_rows)

@@ -3,6 +3,7 @@
 This module compiles nothing, so a fitted model can use it without loading Numba.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,6 +94,15 @@ def take_columns(X: Matrix, columns: Integers) -> Matrix:
     if isinstance(X, Sparse):
         return Sparse.of(X.to_scipy()[:, columns])
     return readonly(X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns])
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """The rows of several matrices or vectors, as a read-only copy."""
+    if not isinstance(parts[0], Sparse):
+        return readonly(np.concatenate(parts))
+    from scipy.sparse import vstack
+
+    return Sparse.of(vstack([part.to_scipy() for part in parts]))
 
 
 def operand(X: Matrix) -> Any:

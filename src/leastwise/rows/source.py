@@ -85,6 +85,13 @@ class Rows(Protocol):
         """Raise a DataError that names the first column with NaN or infinity, if there is one."""
 
 
+def even_draws(n_rows: int, count: int, seed: int) -> Array:
+    """One random row from each of `count` equal stretches, which covers even sorted data evenly."""
+    steps = np.arange(count + 1)
+    starts = steps * (n_rows // count) + steps * (n_rows % count) // count
+    return np.random.default_rng(seed).integers(starts[:-1], starts[1:])
+
+
 class ArrayRows:
     """Rows in memory. Integers are converted a batch at a time, so X is never copied whole."""
 
@@ -136,9 +143,7 @@ class ArrayRows:
     def sample(self, count: int, seed: int = 0) -> "ArrayRows":
         if count >= self.n_rows:
             return self
-        # One row from each of `count` equal stretches, which covers sorted data evenly.
-        starts = np.arange(count + 1) * self.n_rows // count
-        return self.take(np.random.default_rng(seed).integers(starts[:-1], starts[1:]))
+        return self.take(even_draws(self.n_rows, count, seed))
 
     def probe(self) -> Batch:
         X = self._all.X
@@ -146,3 +151,8 @@ class ArrayRows:
 
     def require_finite(self) -> None:
         require_finite(self._first_given, self.names)
+
+
+def class_totals(rows: Rows, classes: int) -> Floats:
+    """The weight of each class's rows."""
+    return rows.reduce(lambda batch: Sums([np.bincount(batch.targets(), batch.weight, classes)]), work=0)[0]

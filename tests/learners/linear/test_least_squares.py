@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,29 +8,20 @@ from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
 
 from leastwise import LinearRegression, Ridge, RidgeCV
 from tests.learners.linear.exact import exact_ridge, exact_wide_ridge, raw_columns
+from tests.learners.linear.nist import NIST, nist_problem
 
 SEEDS = st.integers(0, 10**6)
 STORAGE = st.sampled_from([np.asarray, sparse.csr_array])
-NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 
 
 @pytest.mark.parametrize("name", NIST)
 def test_nist_certified_values(name, public_data):
-    lines = (public_data / "nist" / f"{name}.dat").read_text().splitlines()
-    header = "\n".join(lines[30:60])
-    certified = np.array(re.findall(r"B\d+ +(\S+) +(\S+)", header), float)
-    data = np.loadtxt(lines[60:])
-    intercept = not name.startswith("NoInt")
-    X = data[:, 1:] if data.shape[1] > 2 else data[:, 1:] ** np.arange(1, len(certified) + 1 - intercept)
-    summary = LinearRegression(fit_intercept=intercept).fit(X, data[:, 0]).summary()
-    assert_allclose(summary.estimate, certified[:, 0], rtol=1e-7 if name == "Filip" else 1e-12)
-    exact_fit = not certified[:, 1].any()
-    assert_allclose(
-        summary.standard_error, certified[:, 1], rtol=1e-6 if name == "Filip" else 1e-7, atol=1e-8 * exact_fit
-    )
-    assert summary.statistics["r_squared"] == pytest.approx(
-        float(re.search(r"R-Squared +(\S+)", header)[1]), rel=1e-7
-    )
+    problem = nist_problem(public_data, name)
+    summary = LinearRegression(fit_intercept=problem.intercept).fit(problem.X, problem.y).summary()
+    assert_allclose(summary.estimate, problem.estimate, rtol=1e-7 if name == "Filip" else 1e-12)
+    digits, floor = 1e-6 if name == "Filip" else 1e-7, 0 if problem.error.any() else 1e-8
+    assert_allclose(summary.standard_error, problem.error, rtol=digits, atol=floor)
+    assert summary.statistics["r_squared"] == pytest.approx(problem.r_squared, rel=1e-7)
 
 
 @given(SEEDS, st.sampled_from([0, 1e-3, 1, 1e4]), st.booleans(), st.booleans(), STORAGE)

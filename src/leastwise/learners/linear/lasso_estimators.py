@@ -9,7 +9,7 @@ from scipy import sparse
 from leastwise.compute.threads import using_threads
 from leastwise.learners.estimator import fitting
 from leastwise.learners.linear.elastic_net import GramSolver, Settings
-from leastwise.learners.linear.folds import Folds
+from leastwise.learners.linear.folds import folds_of
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.normal_equations import NormalEquations
 from leastwise.learners.linear.path import PathSearch, Solver, follow, penalty_grid, solver_for
@@ -91,8 +91,8 @@ class ElasticNet(_SparseRegressor):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        rows, given = self._labelled_rows(X, y, sample_weight, check_finite=False)
-        rows, targets = rows.without_zero_weights(), given.size // len(given)
+        rows = self._labelled_source(X, y, sample_weight, check_finite=False)[0].without_zero_weights()
+        targets = rows.probe().targets().shape[1]
         equations = NormalEquations.of(rows, self.fit_intercept) if prefers_gram(rows, targets) else None
         start = self.__dict__.get("model_") if self.warm_start else None
         # With several targets there is no whole model to show until the end.
@@ -196,8 +196,8 @@ class ElasticNetCV(_SparseRegressor):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        rows, _ = self._labelled_rows(X, y, sample_weight, check_finite=False)
-        search = PathSearch(Folds(rows, self.cv, groups), self._settings())
+        rows, _ = self._labelled_source(X, y, sample_weight, check_finite=False)
+        search = PathSearch(folds_of(rows, self.cv, groups), self._settings())
         solver, l1_ratios = search.solver(), np.ravel(self.l1_ratio).tolist()
         grids = np.array([penalty_grid(solver, self.alphas, l1_ratio, self.eps) for l1_ratio in l1_ratios])
         errors, searched = search.errors(grids, l1_ratios, self._progress)
@@ -282,7 +282,7 @@ def enet_path(
     )
     checker._check_parameters()
     with using_threads():
-        rows = checker._labelled_rows(X, y, sample_weight)[0].without_zero_weights()
+        rows = checker._labelled_source(X, y, sample_weight)[0].without_zero_weights()
         solver = solver_for(rows, Settings(fit_intercept, positive, tol, max_iter), 100)
         grid = penalty_grid(solver, alphas, l1_ratio, eps)
         if coef_init is not None:

@@ -128,6 +128,6 @@ def solve_least_squares(
     """Collinear columns get the shortest solution. Only large sparse input is solved by iteration."""
     if not is_factorable(rows):
         return LeastSquares(*solve_by_conjugate_gradients(rows, alpha, intercept, tol, max_iter, progress))
-    if isinstance(rows, ArrayRows) and is_wide(rows):
+    if is_wide(rows):
         return _solve_wide(rows, alpha, intercept)
     return solve_normal_equations(rows, NormalEquations.of(rows, intercept), alpha, intercept)

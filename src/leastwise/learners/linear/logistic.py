@@ -20,7 +20,7 @@ from leastwise.optimize.objective import Objective, Penalty
 from leastwise.optimize.smooth import minimise
 from leastwise.record import Floats, Integers
 from leastwise.rows.column_moments import column_moments_of
-from leastwise.rows.source import ArrayRows, Batch, Rows, Sums
+from leastwise.rows.source import ArrayRows, Batch, Rows, class_totals
 
 
 class Logistic(NamedTuple):
@@ -34,10 +34,6 @@ class Logistic(NamedTuple):
 
 def log_loss(classes: int) -> Loss:
     return Loss(LOGISTIC) if classes == 2 else Loss(SOFTMAX, classes)
-
-
-def class_totals(rows: Rows, classes: int) -> Floats:
-    return rows.reduce(lambda batch: Sums([np.bincount(batch.targets(), batch.weight, classes)]), work=0)[0]
 
 
 def _information_at(objective: Objective, theta: Floats, hessian: Floats) -> Information:

@@ -15,10 +15,10 @@ from leastwise.compute.threads import parallel_map
 from leastwise.errors import DataError, UsageError
 from leastwise.learners.estimator import fitting
 from leastwise.learners.inputs import checked_weights
-from leastwise.learners.linear.folds import Folds
+from leastwise.learners.linear.folds import IndexedFolds
 from leastwise.learners.linear.inference import summarise
 from leastwise.learners.linear.information import MOST_KEPT
-from leastwise.learners.linear.logistic import Logistic, class_totals, information_of, solve_logistic
+from leastwise.learners.linear.logistic import Logistic, information_of, solve_logistic
 from leastwise.learners.linear.model import Linear, log_probabilities_from, probabilities_from
 from leastwise.learners.linear.shells import LinearClassifier, column_names, group_positions
 from leastwise.learners.linear.summary import Summary
@@ -36,7 +36,8 @@ from leastwise.learners.parameters import (
 from leastwise.optimize.certificate import Certificate
 from leastwise.record import Floats
 from leastwise.rows.matrix import operand
-from leastwise.rows.source import ArrayRows, Batch, Rows
+from leastwise.rows.partitioned import PartitionedRows
+from leastwise.rows.source import ArrayRows, Batch, Rows, class_totals
 
 _STRENGTH = number(0, math.inf, "(]")
 _IMPLIED_RATIO: dict[str | None, float] = {"l2": 0.0, "l1": 1.0}
@@ -135,7 +136,7 @@ class LogisticRegression(_LogisticEstimator):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows = self._labelled_rows(X, y, sample_weight, check_finite=False).without_zero_weights()
+        rows = self._labelled_source(X, y, sample_weight, check_finite=False).without_zero_weights()
         self._require_two_classes(rows)
         start = self.__dict__.get("model_") if self.warm_start else None
         if start and start.coef.shape != (
@@ -196,9 +197,9 @@ class LogisticRegression(_LogisticEstimator):
             frequency_weights=True,
         )
 
-    def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> ArrayRows:
+    def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> ArrayRows | PartitionedRows:
         twin = copy.copy(self)
-        rows = twin._labelled_rows(X, y, sample_weight, reset=False)
+        rows = twin._labelled_source(X, y, sample_weight, reset=False)
         if not np.array_equal(twin.classes_, self.classes_):
             raise DataError(f"summary needs the training rows, with the classes {self.classes_.tolist()}.")
         return rows
@@ -269,7 +270,7 @@ class LogisticRegressionCV(_LogisticEstimator):
 
     def _search(self, rows: ArrayRows, scored: ArrayRows, groups: Any, l1_ratios: list[float]) -> Any:
         """Solutions and scores, each indexed by fold, l1_ratio and C."""
-        folds = Folds(rows, self.cv, groups, classifier=True)
+        folds = IndexedFolds(rows, self.cv, groups, classifier=True)
 
         def search_fold(fold: int) -> list[tuple[Logistic, float]]:
             train, test, found = folds.train(fold), scored.take(folds.splits[fold][1]).whole(), []

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.compute.threads import parallel_map
 from leastwise.errors import UsageError
 from leastwise.learners.linear.elastic_net import GramSolver, Settings, Solution, pull_of
-from leastwise.learners.linear.folds import Folds
+from leastwise.learners.linear.folds import Folds, held_out_errors
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.normal_equations import NormalEquations, mean_squared_errors
 from leastwise.learners.linear.working_set import WorkingSetSolver, prefers_gram
@@ -69,10 +69,7 @@ class PathSearch:
         )
         if self.moments is not None:
             return mean_squared_errors(self.moments[1][fold][1], models), certificate
-        test = self.folds.test(fold).whole()
-        return np.average(
-            np.square(models.scores(test.X) - test.targets()), axis=0, weights=test.weight
-        ), certificate
+        return held_out_errors(models, self.folds.test(fold))[:, 0], certificate
 
     def errors(
         self, grids: Floats, l1_ratios: Sequence[float], progress: Progress

@@ -31,6 +31,7 @@ from leastwise.learners.parameters import (
 from leastwise.optimize.certificate import Certificate
 from leastwise.record import Floats
 from leastwise.rows.derived import one_target
+from leastwise.rows.partitioned import PartitionedRows
 from leastwise.rows.source import ArrayRows, Rows
 
 
@@ -38,9 +39,8 @@ class _LeastSquaresEstimator(LinearRegressor):
     _several_targets = True
     fit_intercept: bool
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> ArrayRows:
-        rows, targets = self._labelled_rows(X, y, sample_weight, check_finite=False)
-        self._flat = targets.ndim == 1
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> ArrayRows | PartitionedRows:
+        rows, self._flat = self._labelled_source(X, y, sample_weight, check_finite=False)
         return rows
 
     def _solve_each(
@@ -133,7 +133,7 @@ class LinearRegression(_LeastSquaresEstimator):
         """
         model = self._fitted()
         number(0, 1, "()").enforce("summary", "confidence", confidence)
-        rows = None if X is None else self._labelled_rows(X, y, sample_weight, reset=False)[0]
+        rows = None if X is None else self._labelled_source(X, y, sample_weight, reset=False)[0]
         kept = self.information_
         if kept is None and rows is not None and not self.positive and rows.n_columns <= MOST_KEPT:
             counted = rows.without_zero_weights()
@@ -244,6 +244,10 @@ class RidgeCV(_LeastSquaresEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         given = self._training_rows(X, y, sample_weight)
         rows, alphas = given.without_zero_weights(), np.ravel(self.alphas).astype(np.float64)
+        if isinstance(given, PartitionedRows) and (self.scoring is not None or self.store_cv_results):
+            raise UsageError(
+                "scoring and store_cv_results need the rows in memory. Leave them at their defaults."
+            )
         search = RidgeSearch(given, alphas, self.fit_intercept, self.scoring)
         if self.cv is not None:
             if self.store_cv_results or self.alpha_per_target:

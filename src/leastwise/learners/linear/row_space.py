@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 import scipy.linalg
@@ -20,7 +21,7 @@ _BLOCK = 1 << 19  # entries of X that are centred at a time
 _MOST_DENSE = 250_000_000  # entries of a sparse X that may be filled in, if its scales demand it
 
 
-def is_wide(rows: Rows) -> bool:
+def is_wide(rows: Rows) -> TypeGuard[ArrayRows]:
     return isinstance(rows, ArrayRows) and rows.n_columns > max(rows.n_rows, 100)
 
 

@@ -17,7 +17,7 @@ from leastwise.optimize.quadratic import working_set
 from leastwise.optimize.smooth import minimise
 from leastwise.record import Floats, Integers
 from leastwise.rows.finite import TOO_LARGE
-from leastwise.rows.source import Rows
+from leastwise.rows.source import ArrayRows, Rows
 
 _LARGEST_SET = 3000  # columns, beyond which their products cost more than passes over the rows
 _SMALLEST_SET = 100
@@ -27,6 +27,8 @@ _NEARLY = 0.85  # of the pull that would select a column: such columns tend to b
 def prefers_gram(rows: Rows, solves: int) -> bool:
     """Whether the products of all columns cost less than the passes that a working set would take."""
     n, p = rows.n_rows, rows.n_columns
+    if not isinstance(rows, ArrayRows):  # a pass may have to read files, so make only one
+        return p <= _LARGEST_SET
     return p <= _SMALLEST_SET or (p <= min(_LARGEST_SET, 2 * n) and (solves >= 5 or n * p * p < 1e8))
 
 
