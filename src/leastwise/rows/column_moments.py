@@ -90,7 +90,7 @@ def _sums_about(origin: Floats, batch: Batch, codes: Integers) -> tuple[Floats, 
         sums[..., _ORIGIN] = origin
         has_nan = _add_sparse(batch.X, codes, weight, sums, totals)
         return sums.transpose(2, 0, 1), totals, has_nan
-    width = -(-p // LANES64) * LANES64
+    width = max(1, -(-p // LANES64)) * LANES64
     memory = aligned_zeros((4 * classes + _STAGED + 1) * width, np.float64).reshape(-1, width)
     sums = memory[: 4 * classes].reshape(classes, 4, width)
     sums[:, _ORIGIN, :p] = origin

@@ -140,6 +140,23 @@ def test_a_mixed_model_is_the_product_of_its_parts_and_skips_what_is_missing(for
     assert_allclose(model.predict_joint_log_proba(form(X)), expected)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("parameters", "plain"),
+    [
+        ({"var_smoothing": 1e-9}, GaussianNB),
+        ({"categorical_features": range(6)}, CategoricalNB),
+        ({"count_features": range(6)}, MultinomialNB),
+    ],
+)
+def test_a_mixed_model_of_one_kind_is_the_plain_one(form, parameters, plain, tmp_path):
+    X, y, _ = counts()
+    leastwise.save(MixedNB(**parameters).fit(form(X), y), tmp_path / "model.lw")
+    assert_allclose(
+        leastwise.load(tmp_path / "model.lw").predict_proba(form(X)), plain().fit(X, y).predict_proba(X)
+    )
+
+
 @pytest.mark.parametrize(
     ("model", "value", "error", "words"),
     [
