@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.compute.kernel import inline, kernel
 from leastwise.compute.unchecked import after, unchecked
+from leastwise.learners.trees.class_histogram import best_class_cut, suits_histogram
 from leastwise.learners.trees.draws import STEP, scramble, uniform
 from leastwise.learners.trees.histogram import (
     NO_GAIN,
@@ -50,11 +51,12 @@ _LOW_WORD = 2**32 - 1
 
 @inline
 def _gather(column: Integers, rows: Integers, size: int, ranks: Integers) -> tuple[int, int]:
-    low = high = column[rows[0]]
+    """Two loops: the first then has no branch to wait on its cache misses, and the second vectorises."""
     for i in range(size):
-        rank = column[rows[i]]
-        ranks[i] = rank
-        low, high = min(low, rank), max(high, rank)
+        ranks[i] = column[rows[i]]
+    low = high = ranks[0]
+    for i in range(size):
+        low, high = min(low, ranks[i]), max(high, ranks[i])
     return low, high
 
 
@@ -231,20 +233,35 @@ def grow(
                 if sweeps is not None:
                     if count <= FEW and last - first > count:
                         keys, first, last = spare, 0, count_below(keys, count, entries, cuts, spare)
-                    bounds = data.monotonic[column], node.lower - origin, node.upper - origin
-                    gain, cut = best_swept_cut(
-                        keys,
-                        count,
-                        first,
-                        last,
-                        entries,
-                        (size, score, present),
-                        bounds,
-                        tie,
-                        settings,
-                        unchecked(sweeps),
-                        unchecked(medians),
-                    )
+                    if suits_histogram(count, last - first + 1, present, settings):
+                        gain, cut = best_class_cut(
+                            keys,
+                            count,
+                            first,
+                            last,
+                            entries,
+                            (size, weight, present),
+                            to_beat,
+                            tie,
+                            settings,
+                            cuts,
+                            unchecked(sweeps),
+                        )
+                    else:
+                        bounds = data.monotonic[column], node.lower - origin, node.upper - origin
+                        gain, cut = best_swept_cut(
+                            keys,
+                            count,
+                            first,
+                            last,
+                            entries,
+                            (size, score, present),
+                            bounds,
+                            tie,
+                            settings,
+                            unchecked(sweeps),
+                            unchecked(medians),
+                        )
                 if gain > to_beat:
                     best, best_cut, best_column, best_ranks, best_keys = gain, cut, column, ranks, keys
                     keys_at = half - keys_at

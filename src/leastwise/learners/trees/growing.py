@@ -69,7 +69,7 @@ class _Grove:
             problem.data,
             workspace.new_entries(size, settings.n_outputs),
             workspace.new_scratch(size, settings.n_rows, settings.n_columns),
-            workspace.new_cuts(bins if problem.single_channel else MOST_BINS),
+            workspace.new_cuts(bins if problem.single_channel else min(bins, workspace.TABLE_SIZE)),
         )
         height, free = grow(
             self.nodes,

@@ -13,7 +13,7 @@ from leastwise.compute.kernel import inline
 from leastwise.compute.simd import LANES64, maximum, minimum, where_less, zeros
 from leastwise.compute.simd_reduce import largest, smallest
 from leastwise.compute.unchecked import fetch, put
-from leastwise.learners.trees.keys import FEW, bin_scale
+from leastwise.learners.trees.keys import FEW, bin_scale, last_key
 from leastwise.learners.trees.workspace import Cuts, Data, Entries, Sample, Settings
 from leastwise.record import Floats, Integers
 
@@ -61,7 +61,7 @@ def sum_by_pairs(size: int, high: float, weight: Floats, amount: Floats, cuts: C
 
 
 @inline
-def _sum_by_bins(
+def sum_by_bins(
     keys: Integers,
     size: int,
     low: int,
@@ -104,33 +104,17 @@ def highest_gain(count: int, weight: float, amount: float, min_weight: float, cu
 
 
 @inline
-def best_channel_cut(
-    keys: Integers,
-    size: int,
-    low: int,
-    high: int,
-    entries: Entries,
+def choose_cut(
+    count: int,
+    names: Floats,
     totals: tuple[int, float, float],
     to_beat: float,
     tie: float,
     settings: Settings,
     cuts: Cuts,
 ) -> tuple[float, int]:
-    """The highest gain and, if it exceeds `to_beat`, the lowest cut that comes within `tie` of it."""
+    """The highest gain, if it exceeds `to_beat`, and the lowest name of a cut within `tie` of it."""
     rows, weight, amount = totals
-    count, scale, names = size, 0, cuts.cut
-    if size <= FEW:
-        for i in range(size):
-            cuts.cut[i] = keys[i]
-    else:
-        scale = bin_scale(high - low + 1, size, settings.exact)
-        count, names = (high - low) * scale >> 32, cuts.steps
-    for counting in range(1 + (settings.min_leaf > 1)):
-        added, sums = (entries.rows, cuts.rows) if counting else (entries.amount, cuts.amount)
-        if size <= FEW:
-            sum_by_pairs(size, float(high), entries.weight, added, cuts, sums)
-        else:
-            _sum_by_bins(keys, size, low, scale, count, entries.weight, added, cuts, sums)
     if settings.min_leaf > 1:
         for i in range(0, count, LANES64):
             left = fetch(cuts.rows, i, 1)
@@ -143,5 +127,35 @@ def best_channel_cut(
     enough = max(0.0, gain - tie)
     for i in range(0, count, LANES64):
         lowest = minimum(lowest, where_less(fetch(cuts.gain, i, 1), enough, np.inf, fetch(names, i, 1)))
-    cut = int(smallest(lowest))
-    return gain, cut if size <= FEW else low + (((cut + 1) << 32) - 1) // scale
+    return gain, int(smallest(lowest))
+
+
+@inline
+def best_channel_cut(
+    keys: Integers,
+    size: int,
+    low: int,
+    high: int,
+    entries: Entries,
+    totals: tuple[int, float, float],
+    to_beat: float,
+    tie: float,
+    settings: Settings,
+    cuts: Cuts,
+) -> tuple[float, int]:
+    """The gain and key of the best cut, given the node's rows, weight and amount as `totals`."""
+    count, scale, names = size, 0, cuts.cut
+    if size <= FEW:
+        for i in range(size):
+            cuts.cut[i] = keys[i]
+    else:
+        scale = bin_scale(high - low + 1, size, settings.exact)
+        count, names = (high - low) * scale >> 32, cuts.steps
+    for counting in range(1 + (settings.min_leaf > 1)):
+        added, sums = (entries.rows, cuts.rows) if counting else (entries.amount, cuts.amount)
+        if size <= FEW:
+            sum_by_pairs(size, float(high), entries.weight, added, cuts, sums)
+        else:
+            sum_by_bins(keys, size, low, scale, count, entries.weight, added, cuts, sums)
+    gain, cut = choose_cut(count, names, totals, to_beat, tie, settings, cuts)
+    return gain, cut if size <= FEW or gain < 0 else last_key(cut, low, scale)

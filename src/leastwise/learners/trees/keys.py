@@ -33,6 +33,11 @@ def bin_scale(span: int, size: int, exact: bool) -> int:
 
 
 @inline
+def last_key(bin_number: int, low: int, scale: int) -> int:
+    return low + (((bin_number + 1) << 32) - 1) // scale
+
+
+@inline
 def place_missing(ranks: Integers, size: int, high: int, first: bool, keys: Integers) -> int:
     """Put missing values before all others or after them, far enough off to get a bin to themselves."""
     low = high

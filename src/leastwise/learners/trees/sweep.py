@@ -15,9 +15,10 @@ import math
 import numpy as np
 
 from leastwise.compute.kernel import inline
+from leastwise.compute.simd import LANES64
 from leastwise.compute.unchecked import after
 from leastwise.learners.trees.histogram import NO_GAIN, sum_by_pairs
-from leastwise.learners.trees.keys import bin_scale
+from leastwise.learners.trees.keys import bin_scale, last_key
 from leastwise.learners.trees.medians import sweep_medians
 from leastwise.learners.trees.workspace import (
     ENTROPY,
@@ -73,14 +74,17 @@ def summarise_channels(
             entries.channel[i * outputs + output] = channel
             entries.amount[i * outputs + output] = amount
             if sweeps.counts[channel] == 0:
-                sweeps.present[present] = channel
+                sweeps.present[present], sweeps.slot[channel] = channel, present
                 sweeps.totals[channel] = 0.0
                 present += 1
             sweeps.counts[channel] += 1
             sweeps.totals[channel] += amount
     score = 0.0
+    for k in range(present, present + LANES64):
+        sweeps.means[k] = 0.0
     for k in range(present):
         total = sweeps.totals[sweeps.present[k]]
+        sweeps.means[k] = total / weight
         score += total * (
             total / weight if criterion <= SQUARED_ERROR else _log(total / weight, sweeps.logarithms)
         )
@@ -210,4 +214,4 @@ def best_swept_cut(
                 continue
         if min(left[0], right[0]) >= settings.min_weight:
             best, cut = max(gain, 0.0), b
-    return best, low + (((cut + 1) << 32) - 1) // scale
+    return best, last_key(cut, low, scale)

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.errors import UsageError
 from leastwise.learners.trees.model import Trees
+from leastwise.tables.write import printable
 
 Names = Sequence[Any] | None
 LevelNames = Sequence[Names] | Mapping[Any, Names] | None
@@ -15,7 +16,7 @@ _MOST_LEVELS = 12  # that a condition lists
 
 
 def _printable(name: Any) -> str:
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(name))
+    return printable(str(name))
 
 
 def _rounded(number: float, digits: int) -> str:
@@ -86,13 +87,16 @@ class Wording:
             self._digits[column] = next(apart, 17)
         return _rounded(tree.threshold[node], self._digits[column])
 
-    def _level_list(self, node: int) -> str:
+    def _membership(self, node: int, negated: bool) -> str:
         names, codes = self.levels[self.tree.feature[node]], self.tree.levels[node].tolist()
         shown = [
             code if names is None or code >= len(names) else names[code] for code in codes[:_MOST_LEVELS]
         ]
         more = [f"and {len(codes) - _MOST_LEVELS} more"] if len(codes) > _MOST_LEVELS else []
-        return "{" + ", ".join([*map(_printable, shown), *more]) + "}"
+        listed = ", ".join([*map(_printable, shown), *more])
+        if len(codes) == 1:
+            return f"{'!=' if negated else '='} {listed}"
+        return f"{'not in' if negated else 'in'} {{{listed}}}"
 
     def condition(self, node: int, left: bool) -> str:
         """What holds of the rows that go to one child.
@@ -105,7 +109,7 @@ class Wording:
         if np.isinf(tree.threshold[node]) or (node in tree.levels and len(tree.levels[node]) == 0):
             return f"{column} is {'missing' if missing else 'present'}"
         if node in tree.levels:
-            test = f"{column} {'not in' if heavier else 'in'} {self._level_list(node)}"
+            test = f"{column} {self._membership(node, heavier)}"
         else:
             test = f"{column} {'<=' if left else '>'} {self._threshold(node)}"
         return test + " or missing" * bool(missing and not heavier)

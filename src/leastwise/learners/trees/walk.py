@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.compute.kernel import inline, kernel
-from leastwise.compute.threads import parallel_map, spans
+from leastwise.compute.threads import parallel_map, spans, thread_count
 from leastwise.compute.unchecked import after, unchecked
 from leastwise.record import Array, Floats, Integers
 from leastwise.rows.matrix import Matrix, Sparse, readonly, take_rows
@@ -15,9 +15,10 @@ from leastwise.rows.matrix import Matrix, Sparse, readonly, take_rows
 MIXED = -1  # as a node's test: a leaf with a row of values
 MISSING_GO_RIGHT, UNSEEN_GO_RIGHT = 1, 2
 
-_PAIRS = 2048  # that descend together
+_PAIRS = 192  # that descend together
 _STEPS = 4  # between looks at which pairs have arrived
 _MOST_ENTRIES = 1 << 20  # of X, in a block that is converted to dense float64
+_ROWS_FOR_A_TREE = 1 << 14  # that repay bringing a large tree into the cache
 _MASK_LEVELS = 32
 
 
@@ -86,6 +87,32 @@ def _goes_right(x: float, detail: int, sets: Integers) -> bool:
     return (listed & (code == x)) != (detail & UNSEEN_GO_RIGHT != 0)
 
 
+@inline
+def _descend(x: Floats, trees: _Layout, count: int, steps: int, work: Integers) -> None:
+    """Take `count` pairs to their leaves. `work` has a part for the leaves, and four for the pairs."""
+    reached, at, offset = work, after(work, _PAIRS), after(work, 2 * _PAIRS)
+    pairs, moving = after(work, 3 * _PAIRS), after(work, 4 * _PAIRS)
+    while count:
+        for _ in range(steps):
+            for i in range(count):
+                node = at[i]
+                value, threshold = x[offset[i] + trees.links[4 * node + 2]], trees.thresholds[2 * node]
+                child = trees.links[4 * node + 3]
+                if (value != value) | (threshold != threshold):
+                    at[i] = child + (child != node and _goes_right(value, trees.details[node], trees.sets))
+                else:
+                    at[i] = child + (value > threshold)
+        for i in range(count):
+            moving[i] = trees.links[4 * at[i] + 3] != at[i]
+        kept = 0
+        for i in range(count):
+            node, start, pair, goes_on = at[i], offset[i], pairs[i], moving[i]
+            reached[pair] = at[kept] = node
+            offset[kept], pairs[kept] = start, pair
+            kept += goes_on
+        count, steps = kept, _STEPS
+
+
 @kernel
 def _walk(
     X: Floats,
@@ -94,62 +121,49 @@ def _walk(
     sets: Integers,
     roots: Integers,
     values: Floats,
+    first_steps: int,
     skip: Array,
     sums: Floats,
     leaves: Integers,
-    work: Integers,
+    room: Integers,
 ) -> None:
-    """Add each row's leaf values to `sums` or, if that is empty, write its leaves to `leaves`."""
+    """Add each row's leaf values to `sums` or, if that is empty, write its leaves to `leaves`.
+
+    A tree stays in the second-level cache while blocks of rows pass through the first.
+    """
     (n, p), width = X.shape, values.shape[1]
-    thresholds, links = unchecked(nodes), unchecked(nodes.view(np.uint32))
-    x, detail, table = unchecked(X.reshape(-1)), unchecked(details), unchecked(values.reshape(-1))
-    out, moving = unchecked(sums.reshape(-1)), unchecked(work)
-    reached, offset = after(moving, _PAIRS), after(moving, 2 * _PAIRS)
-    blocks = -(-n // _PAIRS)
-    for block in range(blocks):
-        first, end = block * n // blocks, (block + 1) * n // blocks
-        group = _PAIRS // (end - first)
-        for first_tree in range(0, len(roots), group):
-            end_tree = min(len(roots), first_tree + group)
+    trees = unchecked(_Layout(nodes, nodes.view(np.uint32), details, sets, roots, values.reshape(-1)))
+    x, out, work = unchecked(X.reshape(-1)), unchecked(sums.reshape(-1)), unchecked(room)
+    at, offset, pairs = after(work, _PAIRS), after(work, 2 * _PAIRS), after(work, 3 * _PAIRS)
+    blocks, group = -(-n // _PAIRS), max(1, _PAIRS // max(1, n))
+    for first_tree in range(0, len(roots), group):
+        end_tree = min(len(roots), first_tree + group)
+        for block in range(blocks):
+            first, end = block * n // blocks, (block + 1) * n // blocks
             pair = count = 0
             for tree in range(first_tree, end_tree):
+                root = roots[tree]
                 for row in range(first, end):
-                    reached[pair], offset[pair], moving[count] = roots[tree], row * p, pair
+                    at[count], offset[count], pairs[count] = root, row * p, pair
                     count += len(skip) == 0 or not skip[tree, row]
                     pair += 1
-            while count:
-                kept = 0
-                for i in range(count):
-                    pair = moving[i]
-                    node, entries = reached[pair], after(x, offset[pair])
-                    for _ in range(_STEPS):
-                        value, threshold = entries[links[4 * node + 2]], thresholds[2 * node]
-                        child = np.int64(links[4 * node + 3])
-                        if (value != value) | (threshold != threshold):
-                            node = child + (
-                                child != node and _goes_right(value, detail[node], unchecked(sets))
-                            )
-                        else:
-                            node = child + (value > threshold)
-                    reached[pair], moving[kept] = node, pair
-                    kept += links[4 * node + 3] != node
-                count = kept
+            _descend(x, trees, count, first_steps, work)
             pair = 0
             for tree in range(first_tree, end_tree):
                 for row in range(first, end):
-                    leaf = reached[pair]
+                    leaf = work[pair]
                     pair += 1
                     if len(sums) == 0:
                         leaves[row, tree] = leaf
                     elif len(skip) > 0 and skip[tree, row]:
                         continue
-                    elif detail[leaf] < 0:
-                        out[row * width - 1 - detail[leaf]] += 1
+                    elif trees.details[leaf] < 0:
+                        out[row * width - 1 - trees.details[leaf]] += 1
                     elif width == 1:
-                        out[row] += table[detail[leaf]]
+                        out[row] += trees.values[trees.details[leaf]]
                     else:
                         for k in range(width):
-                            out[row * width + k] += table[detail[leaf] * width + k]
+                            out[row * width + k] += trees.values[trees.details[leaf] * width + k]
 
 
 @kernel
@@ -175,9 +189,10 @@ class Walker:
         )
         tests, counts, levels = (a.astype(np.int32) for a in (trees.tests, trees.level_counts, trees.levels))
         _lay_out(tests, readonly(trees.thresholds), readonly(trees.routes), counts, levels, layout)
-        self.arrays = nodes, details, sets, layout.roots, layout.values
+        depth = int(np.log2(len(details) / trees.n_trees + 1))
+        self.arrays = nodes, details, sets, layout.roots, layout.values, max(1, depth - 1)
         self.n_features, self.n_trees, self.width = trees.n_features, trees.n_trees, values.shape[1]
-        self.work_each = 4 * self.n_trees * np.log2(len(details) / self.n_trees + 1) + self.n_features
+        self.work_each = 10 * self.n_trees * depth + self.n_features
 
     def _dense_blocks(self, X: Matrix, rows: slice, use: Callable[[Floats, slice], None]) -> None:
         step = max(1, _MOST_ENTRIES // self.n_features)
@@ -208,10 +223,11 @@ class Walker:
                 skipped,
                 sums[rows],
                 leaves[rows],
-                np.empty(3 * _PAIRS, np.int64),
+                np.empty(5 * _PAIRS, np.int64),
             )
 
-        parts = spans(X.shape[0], self.work_each, least=min(_PAIRS, max(1, X.shape[0] // 2)))
+        least = min(_ROWS_FOR_A_TREE, X.shape[0] // thread_count()) if X.shape[0] > _PAIRS else _PAIRS
+        parts = spans(X.shape[0], self.work_each, least=max(1, least))
         if len(parts) == 1 and not isinstance(X, Sparse):
             walk(np.ascontiguousarray(X, np.float64), parts[0])
         else:

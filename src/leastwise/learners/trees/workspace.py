@@ -38,6 +38,7 @@ NODE = np.dtype(
 
 PADDING = 32  # room for a vector that overhangs the end of a buffer
 MOST_BINS = 256
+TABLE_SIZE = 1 << 17  # of a histogram by class
 
 
 class Sample(NamedTuple):
@@ -118,6 +119,9 @@ class Sweeps(NamedTuple):
     ends: Integers
     order: Integers
     present: Integers  # the channels that the node has
+    slot: Integers  # each channel's place among those
+    means: Floats  # by slot
+    table: Floats  # bins × slots; zero between uses
     totals: Floats
     counts: Floats
     sums: Floats
@@ -195,9 +199,11 @@ def new_cuts(bins: int) -> Cuts:
 
 
 def new_sweeps(size: int, bins: int, channels: int) -> Sweeps:
-    ends, order, present = _integers(bins + 1, size, channels)
-    totals, counts, sums, terms = np.zeros((4, channels))
-    return Sweeps(ends, order, present, totals, counts, sums, terms, np.empty(6 * size), _logarithms())
+    ends, order, present, slot = _integers(bins + 1, size, channels, channels)
+    totals, counts, sums, terms, means = np.zeros((5, channels + PADDING))
+    table = np.zeros(min(TABLE_SIZE, bins * (channels + 7)))
+    sides = np.empty(6 * size)
+    return Sweeps(ends, order, present, slot, means, table, totals, counts, sums, terms, sides, _logarithms())
 
 
 def new_levels(categorical: Integers, most: int) -> Levels:
