@@ -31,3 +31,4 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(JOBS)
+	$(if $(JOBS),,$(BIN)/python -m benchmarks.startup)

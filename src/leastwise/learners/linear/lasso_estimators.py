@@ -48,6 +48,11 @@ class _SparseRegressor(LinearRegressor):
     def _settings(self) -> Settings:
         return Settings(self.fit_intercept, self.positive, self.tol, self.max_iter)
 
+    @classmethod
+    def path(cls, X: Any, y: Any, **options: Any) -> tuple[Floats, ...]:
+        """`lasso_path` for the lasso, and otherwise `enet_path`."""
+        return (lasso_path if issubclass(cls, Lasso | LassoCV) else enet_path)(X, y, **options)
+
     @property
     def sparse_coef_(self) -> Any:
         return sparse.csr_matrix(self._fitted().coef)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from leastwise.errors import UsageError
 from leastwise.learners.estimator import Classifier, Estimator, Regressor
@@ -17,10 +18,12 @@ class _LinearEstimator(Estimator):
     """Attributes have one row for each output, unless `_flat` says that the target was a vector."""
 
     model_: Linear
-    _flat = False
+    _flat = _shown_sparse = False
 
     @property
-    def coef_(self) -> Floats:
+    def coef_(self) -> Any:
+        if self._shown_sparse:
+            return sparse.csr_matrix(self._fitted().coef)
         return self._fitted().coef[0] if self._flat else self._fitted().coef
 
     @coef_.setter
@@ -72,6 +75,17 @@ class LinearRegressor(_LinearEstimator, Regressor):
 
 class LinearClassifier(_LinearEstimator, Classifier):
     """A subclass's `fit` sets `model_`: one row for two classes, and otherwise one for each."""
+
+    def sparsify(self) -> Self:
+        """Show `coef_` as a sparse matrix."""
+        self._fitted()
+        self._shown_sparse = True
+        return self
+
+    def densify(self) -> Self:
+        self._fitted()
+        self._shown_sparse = False
+        return self
 
     def decision_function(self, X: Any) -> Floats:
         scores = self._scores(X)
