@@ -4,4 +4,4 @@ import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-RECORDS: dict[str, str] = {}
+RECORDS = {"Numbering": "spaces", "QTable": "q_table"}

@@ -1,0 +1,2 @@
+from .fitted_q import FittedQIteration as FittedQIteration
+from .q_learning import QLearning as QLearning
