@@ -19,7 +19,6 @@ _SHRUNK_REDUCTION = 0.02  # of the violation, before the rows set aside are look
 _TABLE_BYTES = 200e6
 _TABLE_COST = 4.0  # cycles for an entry, above which it is better remembered than recomputed
 _CALL_WORK = 2e8  # steps × members, between returns to Python
-_POLISH_WORK = 100_000  # likewise; less than the fixed cost of a fit
 _ROUGH_ERROR = 1.0  # the most that float32 may err by for one coefficient at its bound, in tolerances
 
 
@@ -62,7 +61,7 @@ class Decomposition:
 
     def run(self, limit: int) -> None:
         """Go on until `limit` steps have been taken in all, or rounding allows no more progress."""
-        self.limit, state, n = limit, self.state, len(self.points)
+        self.limit, state = limit, self.state
         # Aiming within the tolerance leaves room for rounding.
         aim = self.tolerance / 2
         if self.rough is not None:
@@ -73,8 +72,6 @@ class Decomposition:
             self.rough = None
         if not self.converged:
             self._descend(self.points, state, aim)
-        if n * n < _POLISH_WORK and self.converged and state.violation > 0:
-            self._polish()
 
     def offer(self, beta: Floats) -> None:
         """Go on from this feasible point instead, if it is better."""
@@ -103,15 +100,6 @@ class Decomposition:
             state.residual[rows] = state.dual.target[rows] - self.points.take(rows).expand(vectors, coef)
             stale[rows] = False
             state.measure()
-
-    def _polish(self) -> None:
-        """A small problem can be solved almost exactly for next to nothing."""
-        state, n = self.state, len(self.points)
-        steps = min(_POLISH_WORK // max(n, 32), self.limit - self.steps)
-        trial = _State(state.dual, state.beta.copy(), state.residual.copy())
-        self._improve(self.points, trial, np.arange(n), 1e-8 * self.tolerance, steps)
-        if trial.violation <= state.violation:
-            self.state = trial
 
     def _descend(self, points: Points, state: _State, tolerance: float) -> None:
         n, members = len(points), np.empty(0, np.intp)
@@ -155,9 +143,9 @@ class Decomposition:
     def _improve(self, points: Points, state: _State, members: Array, aim: float, steps: int) -> bool:
         """Optimise one working set and update every residual. False if nothing moved."""
         working, before = points.take(members), state.beta[members]
-        block, scaling = working.matrix(working), (state.level, state.violation)
+        block, level, unit = working.matrix(working), state.level, state.violation
         self.steps += smo.improve(
-            block, members, state.dual, state.beta, state.residual, *scaling, aim, steps
+            block, members, state.dual, state.beta, state.residual, level, unit, aim, steps, None
         )
         change = state.beta[members] - before
         (moved,) = change.nonzero()

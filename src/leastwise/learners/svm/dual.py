@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.optimize.certificate import Certificate
-from leastwise.record import Array, Floats
+from leastwise.record import Array, Floats, Integers
 
 
 class Dual(NamedTuple):
@@ -49,6 +49,21 @@ class Dual(NamedTuple):
         residual = self.target - scores
         under, over = np.maximum(residual - self.epsilon, 0), np.maximum(-residual - self.epsilon, 0)
         return float(self.upper @ under**power - self.lower @ over**power)
+
+
+class Duals(NamedTuple):
+    """Several problems, end to end. Problem k is on the points `rows[starts[k]:starts[k + 1]]`.
+
+    Here a row may have both bounds at zero. It then has no say, and so gets a held-out decision.
+    """
+
+    rows: Integers
+    starts: Integers
+    dual: Dual
+
+    def owners(self) -> Integers:
+        """The problem that each entry belongs to."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
 
 class Solution(NamedTuple):

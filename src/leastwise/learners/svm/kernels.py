@@ -15,7 +15,7 @@ _FORMS = {"rbf": GAUSSIAN, "sigmoid": TANH, "poly": POWER, "linear": POWER, "pre
 NAMES = tuple(_FORMS)
 
 _LOG2_E = math.log2(math.e)
-_PROBE_ROWS = 101
+_PROBE_ROWS = 15
 
 
 class Kernel(Record):

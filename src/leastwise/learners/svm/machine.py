@@ -1,26 +1,26 @@
 """Fitting a kernel machine: one dual for a regression, and one for each pair of classes."""
 
-import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from leastwise.errors import DataError
-from leastwise.learners.svm.dual import Dual, Solution
-from leastwise.learners.svm.kernels import Kernel, scale_gamma
-from leastwise.learners.svm.model import KernelMachine
-from leastwise.learners.svm.platt import fit_sigmoid
+from leastwise.learners.svm.dual import Dual, Duals
+from leastwise.learners.svm.kernels import Kernel, scale_gamma, shifted
+from leastwise.learners.svm.model import KernelMachine, pair_layout
+from leastwise.learners.svm.platt import fit_sigmoids
 from leastwise.learners.svm.points import Points, TabledPoints, points_of
-from leastwise.learners.svm.solver import MOST_STEPS, Solver
+from leastwise.learners.svm.solver import MOST_STEPS, Solutions, Solver
 from leastwise.learners.svm.tasks import solve_each
 from leastwise.optimize.certificate import Certificate, Progress, unwatched
-from leastwise.record import Array, Floats, Integers
+from leastwise.record import Floats, Integers
 from leastwise.rows.matrix import Matrix, Sparse, operand, take_rows
 from leastwise.rows.source import Batch
 
 _FOLDS = 5
+_TASK_WORK = 16e6  # Σ rows² of the pairs that are solved in one go, a few milliseconds' worth
+_NO_SIGMOIDS: Floats = np.empty((0, 2))
 _HARD_MARGIN = 1e10  # C·K that stands in for an infinite C
 
 
@@ -36,10 +36,39 @@ class Settings(NamedTuple):
     max_iter: int = -1
 
 
+class _Found(NamedTuple):
+    """Each β that is not zero, with its point and its pair of classes; the rest is by pair."""
+
+    beta: Floats
+    rows: Integers
+    pairs: Integers
+    intercept: Floats
+    sigmoids: Floats
+    certificates: list[Certificate]
+    coefs: dict[int, Floats]
+
+    @classmethod
+    def of(cls, duals: Duals, found: Solutions, sigmoids: Floats, first_pair: int = 0) -> "_Found":
+        (used,) = found.beta.nonzero()
+        pairs, coefs = duals.owners()[used] + first_pair, {first_pair + k: w for k, w in found.coefs.items()}
+        return cls(
+            found.beta[used], duals.rows[used], pairs, found.intercept, sigmoids, found.certificates, coefs
+        )
+
+    @classmethod
+    def joined(cls, parts: list["_Found"]) -> "_Found":
+        beta, rows, pairs, intercept, sigmoids = (
+            np.concatenate([part[k] for part in parts]) for k in range(5)
+        )
+        certificates = [one for part in parts for one in part.certificates]
+        coefs = {pair: coef for part in parts for pair, coef in part.coefs.items()}
+        return cls(beta, rows, pairs, intercept, sigmoids, certificates, coefs)
+
+
 class _Problem:
     """The rows that have weight, as points of the kernel. Rows keep their numbers in the whole batch."""
 
-    def __init__(self, batch: Batch, settings: Settings, unit: float = 1.0) -> None:
+    def __init__(self, batch: Batch, settings: Settings, unit: float = 1.0, *, several: bool) -> None:
         self.X, self.weight = batch.X, batch.weights()
         self.rows = np.flatnonzero(self.weight)
         kept = batch if len(self.rows) == len(self.weight) else batch.take(self.rows)
@@ -58,47 +87,38 @@ class _Problem:
             raise DataError("The kernel overflows on these rows. Standardise the columns, or lower gamma.")
         self.C = _HARD_MARGIN / (sizes.mean() or 1.0) if np.isinf(settings.C) else settings.C
         steps = MOST_STEPS if settings.max_iter < 0 else int(settings.max_iter)
-        self.solver = Solver(self.kernel, kept.X, settings.tol * unit, steps)
+        self.solver = Solver(self.kernel, kept.X, self.points, settings.tol * unit, steps, several=several)
 
-    def model(
-        self, support: Integers, counts: Any, dual_coef: Floats, found: Sequence[Solution], sigmoids: Floats
-    ) -> KernelMachine:
-        support, intercept = self.rows[support], np.array([one.intercept for one in found])
+    def model(self, found: _Found, groups: Integers, classes: int, slots: Integers) -> KernelMachine:
+        """`groups` gives each point's class, and `slots` the row of `dual_coef` for each β that was found."""
+        (support,) = np.bincount(found.rows).nonzero()
+        support = support[np.argsort(groups[support], kind="stable")]
+        place, dual_coef = np.empty(len(groups), np.intp), np.zeros((max(1, classes - 1), len(support)))
+        place[support] = np.arange(len(support))
+        dual_coef[slots, place[found.rows]] = found.beta
+        counts = np.bincount(groups[support], minlength=classes).astype(np.int32)
+        support, intercept, coef = self.rows[support].astype(np.int32), found.intercept, None
         vectors: Matrix = np.empty((0, 0))
         if self.kernel.name != "precomputed":
             taken = operand(take_rows(self.X, support)).astype(np.float64, copy=False)
             vectors = Sparse.of(taken) if sparse.issparse(taken) else np.ascontiguousarray(taken)
-        coef: Any = None
         if self.kernel.name == "linear":
-            stack: Any = sparse.vstack if isinstance(self.X, Sparse) else np.vstack
-            coef = stack([one.coef for one in found])
-            intercept -= coef @ self.kernel.origin
-            coef = Sparse.of(coef) if sparse.issparse(coef) else coef
-        support, counts = support.astype(np.int32), np.array(counts, np.int32)
-        return KernelMachine(self.kernel, support, vectors, counts, dual_coef, intercept, coef, sigmoids)
+            coef = self._slopes(found, place[found.rows], vectors)
+            intercept = intercept - operand(coef) @ self.kernel.origin
+        return KernelMachine(
+            self.kernel, support, vectors, counts, dual_coef, intercept, coef, found.sigmoids
+        )
 
-    def solve(self, rows: Array, dual: Dual, progress: Progress) -> Solution:
-        found = self.solver.solve(self.points.take(rows), dual, progress)
-        if found.coef is not None and isinstance(self.X, Sparse):  # many pairs of many columns would not fit
-            return found._replace(coef=sparse.csr_array(found.coef[None]))
-        return found
-
-    def held_out_decisions(self, rows: Array, dual: Dual, seed: Sequence[int], progress: Progress) -> Floats:
-        """Each row's decision by a machine fitted without its fold. Folds share out each class evenly."""
-        order = np.random.default_rng(seed).permutation(len(rows))
-        fold, decisions = np.empty(len(rows), int), np.empty(len(rows))
-        fold[order[np.argsort(dual.target[order], kind="stable")]] = np.arange(len(rows)) % _FOLDS
-        for held in (fold == number for number in range(min(_FOLDS, len(rows)))):
-            points, queries = self.points.take(rows[~held]), self.points.take(rows[held])
-            found = self.solver.solve(points, dual.take(~held), progress)
-            if found.coef is None:
-                (support,) = found.beta.nonzero()
-                sums = queries.expand(points.take(support), found.beta[support])
-            else:
-                sums = operand(take_rows(self.solver.X, queries.rows)) @ found.coef
-                sums -= self.kernel.origin @ found.coef
-            decisions[held] = sums + found.intercept
-        return decisions
+    def _slopes(self, found: _Found, places: Integers, vectors: Matrix) -> Matrix:
+        """Σ βᵢxᵢ for each pair, unless it was solved for directly."""
+        pairs, direct = len(found.intercept), list(found.coefs)
+        starts = np.searchsorted(found.pairs, np.arange(pairs + 1))
+        mixing = sparse.csr_array((found.beta, places, starts), (pairs, vectors.shape[0]))
+        slopes = mixing @ shifted(vectors, self.kernel.origin)
+        if direct:  # which only happens on few columns
+            slopes = slopes.toarray() if sparse.issparse(slopes) else slopes
+            slopes[direct] = list(found.coefs.values())
+        return Sparse.of(sparse.csr_array(slopes)) if isinstance(vectors, Sparse) else slopes
 
 
 def fit_regression(
@@ -109,47 +129,60 @@ def fit_regression(
     target, weight = batch.targets()[weight > 0, 0], weight[weight > 0]
     centre = target[0] + weight @ (target - target[0]) / weight.sum()
     spread = np.sqrt(weight @ np.minimum(np.abs(target - centre), 1e100) ** 2 / weight.sum())
-    problem = _Problem(batch, settings, min(spread, 1.0) or 1.0)
-    dual = Dual.of_numbers(target - centre, problem.C * weight, epsilon)
-    found = problem.solve(np.arange(len(target)), dual, progress)
-    (support,) = found.beta.nonzero()
+    problem, n = _Problem(batch, settings, min(spread, 1.0) or 1.0, several=False), len(target)
+    duals = Duals(
+        np.arange(n), np.array([0, n]), Dual.of_numbers(target - centre, problem.C * weight, epsilon)
+    )
+    found = _Found.of(duals, problem.solver.solve(duals, progress), _NO_SIGMOIDS)
     found = found._replace(intercept=found.intercept + centre)
-    model = problem.model(support, [len(support)], found.beta[None, support], [found], np.empty((0, 2)))
-    return model, found.certificate
+    return problem.model(found, np.zeros(n, np.intp), 1, found.pairs), found.certificates[0]
+
+
+def _folds(codes: Integers, seed: int) -> Integers:
+    """A fold for each row, at random, with each class shared out evenly."""
+    order, fold = np.random.default_rng(seed).permutation(len(codes)), np.empty(len(codes), np.intp)
+    fold[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(codes)) % _FOLDS
+    return fold
+
+
+def _held_out_decisions(solver: Solver, duals: Duals, fold: Integers, progress: Progress) -> Floats:
+    """Each entry's decision by a machine fitted without its fold."""
+    (target, lower, upper, _), count = duals.dual, len(duals.rows)
+    counts = fold[duals.rows] != np.arange(_FOLDS)[:, None]
+    starts = np.append(np.add.outer(count * np.arange(_FOLDS), duals.starts[:-1]), count * _FOLDS)
+    dual = Dual(np.tile(target, _FOLDS), (lower * counts).ravel(), (upper * counts).ravel(), 0.0)
+    decisions = solver.solve(Duals(np.tile(duals.rows, _FOLDS), starts, dual), progress).decisions
+    return decisions[fold[duals.rows] * count + np.arange(count)]
 
 
 def fit_classes(
     batch: Batch, factors: Floats, settings: Settings, seed: int | None = None, progress: Progress = unwatched
 ) -> tuple[KernelMachine, list[Certificate]]:
     """One machine for each pair of classes, whose costs `factors` scale. A seed asks for probabilities."""
-    problem, classes = _Problem(batch, settings), len(factors)
+    classes = len(factors)
+    problem, (first, second, _, _) = _Problem(batch, settings, several=classes > 2), pair_layout(classes)
     codes, weight = batch.targets()[problem.rows], problem.weight[problem.rows]
-    cost = problem.C * weight * factors[codes]
+    cost, fold = problem.C * weight * factors[codes], None if seed is None else _folds(codes, seed)
     members = [np.flatnonzero((codes == code) & (cost > 0)) for code in range(classes)]
-    pairs = list(itertools.combinations(range(classes), 2))
+    counts = np.array([len(rows) for rows in members])
+    sizes = counts[first] + counts[second]
 
-    def solve(pair: tuple[int, int], progress: Progress) -> tuple[Array, Solution, Floats | None]:
-        rows = np.concatenate([members[code] for code in pair])
-        is_first = codes[rows] == pair[0]
+    def solve(pairs: slice, progress: Progress) -> _Found:
+        rows = np.concatenate([members[code] for code in np.array([first[pairs], second[pairs]]).T.flat])
+        is_first = codes[rows] == np.repeat(first[pairs], sizes[pairs])
         dual = Dual.of_classes(~is_first if classes == 2 else is_first, cost[rows])
-        found, sigmoid = problem.solve(rows, dual, progress), None
-        if seed is not None:
-            decisions = problem.held_out_decisions(rows, dual, [seed, *pair], progress)
-            sigmoid = fit_sigmoid(-decisions if classes == 2 else decisions, is_first, weight[rows])
-        (support,) = found.beta.nonzero()
-        return rows[support], found._replace(beta=found.beta[support]), sigmoid
+        duals, sigmoids = Duals(rows, np.append(0, sizes[pairs].cumsum()), dual), _NO_SIGMOIDS
+        if fold is not None:
+            decisions = _held_out_decisions(problem.solver, duals, fold, progress) * (
+                -1 if classes == 2 else 1
+            )
+            sigmoids = fit_sigmoids(decisions, is_first, weight[rows], duals.owners(), len(duals.starts) - 1)
+        return _Found.of(duals, problem.solver.solve(duals, progress), sigmoids, pairs.start)
 
-    # Tiny problems would only contend for the interpreter, and a few large ones would not share out evenly.
-    cycles = (2 * len(codes) / classes) ** 2 * problem.points.cost
-    together = cycles > 2e5 and (classes > 4 or cycles < 1e8) and cycles < 2e9
-    supports, found, sigmoids = zip(*solve_each(solve, pairs, progress, together=together), strict=True)
-
-    support = np.unique(np.concatenate(supports))
-    support = support[np.argsort(codes[support], kind="stable")]
-    place, dual_coef = np.empty(len(codes), np.intp), np.zeros((classes - 1, len(support)))
-    place[support] = np.arange(len(support))
-    for (first, second), rows, one in zip(pairs, supports, found, strict=True):
-        dual_coef[np.where(codes[rows] == first, second - 1, first), place[rows]] = one.beta
-    counts = np.bincount(codes[support], minlength=classes)
-    calibration = np.empty((0, 2)) if seed is None else np.array(sigmoids)
-    return problem.model(support, counts, dual_coef, found, calibration), [one.certificate for one in found]
+    task = (sizes * (sizes + 1000.0) * max(1, problem.points.cost / 2)).cumsum() // _TASK_WORK
+    cuts = [0, *(np.flatnonzero(task[1:] != task[:-1]) + 1).tolist(), len(sizes)]
+    # A few large pairs would not share out evenly, and each can use all the threads itself.
+    together = classes > 4 or float(sizes.max()) ** 2 * problem.points.cost < 1e8
+    found = _Found.joined(solve_each(solve, list(map(slice, cuts, cuts[1:])), progress, together=together))
+    slots = np.where(codes[found.rows] == first[found.pairs], second[found.pairs] - 1, first[found.pairs])
+    return problem.model(found, codes, classes, slots), found.certificates

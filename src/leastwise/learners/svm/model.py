@@ -20,7 +20,7 @@ _ROUGH_CYCLES = 1e6  # from which a pass in float32 repays its overhead
 
 
 @cache
-def _layout(classes: int) -> tuple[Integers, Integers, Integers, Array]:
+def pair_layout(classes: int) -> tuple[Integers, Integers, Integers, Array]:
     """Each pair's two classes; and for each class and opponent, their pair and whether the class is first."""
     first, second = np.triu_indices(classes, 1)
     pair = np.empty((classes, classes - 1), np.intp)
@@ -65,7 +65,7 @@ class KernelMachine(Record):
             return self.pair_scores(X)
 
         def tally(rows: Matrix) -> Floats:
-            decisions, (_, _, pair, is_first) = self._decide(rows), _layout(len(self.counts))
+            decisions, (_, _, pair, is_first) = self._decide(rows), pair_layout(len(self.counts))
             confidence = (decisions[pair] * (2.0 * is_first - 1)).sum(axis=1)
             return (self._votes(decisions) + confidence / (3 * (np.abs(confidence) + 1))).T
 
@@ -132,11 +132,11 @@ class KernelMachine(Record):
         for share, count in zip(shares, self.counts.tolist(), strict=True):
             own = slice(start, start := start + count)
             np.matmul(self.dual_coef[:, own], matrix[:, own].T, out=share)
-        first, second, _, _ = _layout(classes)
+        first, second, _, _ = pair_layout(classes)
         return shares[first, second - 1] + shares[second, first]
 
     def _votes(self, decisions: Floats) -> Integers:
-        _, _, pair, is_first = _layout(len(self.counts))
+        _, _, pair, is_first = pair_layout(len(self.counts))
         return ((decisions > 0)[pair] == is_first).sum(axis=1, dtype=np.int32)
 
     def _is_second(self, X: Matrix) -> Array:

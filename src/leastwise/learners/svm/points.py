@@ -60,6 +60,10 @@ class Points:
         """K(these, others), with finite padding out to the width of the others."""
         raise NotImplementedError
 
+    def diagonal(self) -> Floats:
+        parts = (self.take(slice(start, start + 96)) for start in range(0, len(self), 96))
+        return np.concatenate([part.matrix(part).diagonal().copy() for part in parts])
+
     def expand(self, others: Self, coef: Floats) -> Floats:
         """K(these, others)·coef, in float64."""
         count = max(1, _MATRIX_ENTRIES // max(1, len(others)))

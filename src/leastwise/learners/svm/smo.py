@@ -10,6 +10,7 @@ from leastwise.compute.kernel import inline, kernel
 from leastwise.compute.simd import lanes, load, maximum, store, where_less, zeros
 from leastwise.compute.simd_reduce import largest, smallest
 from leastwise.learners.svm.dual import Dual
+from leastwise.learners.svm.tiles import Source, fetch_row
 from leastwise.record import Floats, Integers
 
 
@@ -84,12 +85,14 @@ def improve(
     unit: float,
     tolerance: float,
     most_steps: int,
+    source: Source | None,
 ) -> int:
     """Move pairs of members until none violates by more than the tolerance. Returns the number of steps.
 
     The first of a pair has the largest `up`, and the second gives the largest gain with it (Fan, Chen
-    and Lin, 2005). `block` is the members' kernel matrix. `residual` is left as it was: the work is done on
-    (r − level) / unit, which even float32 holds well if these are the middle and the width of the violation.
+    and Lin, 2005). `block` is the members' kernel matrix, or room for the rows that a source will supply.
+    `residual` is left as it was: the work is done on (r − level) / unit, which even float32 holds well if
+    these are the middle and the width of the violation.
     """
     width, step = block.shape[1], lanes(block)
     work = np.zeros(5 * width, block.dtype)
@@ -98,37 +101,41 @@ def improve(
         rise, fall = -np.inf, np.inf
         if k < len(members):
             rise, fall = shifts(dual, members[k], beta[members[k]])
-            work[k], work[diagonal + k] = (residual[members[k]] - level) / unit, block[k, k]
+            work[k] = (residual[members[k]] - level) / unit
+            work[diagonal + k] = block[k, k] if source is None else source.diagonal[source.rows[k]]
         work[rises + k], work[falls + k], work[index + k] = rise / unit, fall / unit, k
 
     zero, flat = zeros(block, 1, 1), np.finfo(block.dtype).eps
-    i, j, amount = 0, 0, 0.0
+    row_i = row_j = 0 if source is None else fetch_row(source, 0, block)
+    amount = 0.0
     for steps in range(most_steps):
         best, where = zero - np.inf, zero
         for k in range(0, width, step):
-            value = load(work, k) - amount * (load(block, i * width + k) - load(block, j * width + k))
+            value = load(work, k) - amount * (load(block, row_i + k) - load(block, row_j + k))
             store(work, k, value)
             value += load(work, rises + k)
             where, best = where_less(best, value, load(work, index + k), where), maximum(value, best)
         top = largest(best)
         i = int(smallest(where_less(best, top, width - 1, where)))
+        row_i = i * width if source is None else fetch_row(source, i, block)
 
         own = work[diagonal + i]
         least = flat * abs(own) + 1e-30  # stands in for a curvature that is zero or negative
         best, where, worst = zero, zero, zero
         for k in range(0, width, step):
             excess = maximum(top - (load(work, k) + load(work, falls + k)), zero)
-            bend = maximum(load(work, diagonal + k) + own - 2.0 * load(block, i * width + k), least)
+            bend = maximum(load(work, diagonal + k) + own - 2.0 * load(block, row_i + k), least)
             value, worst = excess * excess / bend, maximum(excess, worst)
             where, best = where_less(best, value, load(work, index + k), where), maximum(value, best)
         if not (largest(worst) * unit > tolerance and largest(best) > 0):
             return steps
         j = int(smallest(where_less(best, largest(best), width - 1, where)))
+        row_j = j * width if source is None else fetch_row(source, j, block)
 
         # A step ends at zero, where the slope of ε‖β‖₁ changes.
         a, b = members[i], members[j]
         ceiling, floor = 0.0 if beta[a] < 0 else dual.upper[a], 0.0 if beta[b] > 0 else dual.lower[b]
-        curvature = max(own + work[diagonal + j] - 2.0 * block[i, j], least)
+        curvature = max(own + work[diagonal + j] - 2.0 * block[row_i // width, j], least)
         move = unit * (top - (work[j] + work[falls + j])) / curvature
         move = min(move, min(ceiling - beta[a], beta[b] - floor))
         beta[a], beta[b], amount = _moved(beta[a], move, ceiling), _moved(beta[b], -move, floor), move / unit

@@ -5,19 +5,21 @@ a wide Gaussian in few dimensions. Just then K has a factor of few columns, on w
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.learners.svm import smo
 from leastwise.learners.svm.decomposition import Decomposition
-from leastwise.learners.svm.dual import Dual, Solution
-from leastwise.learners.svm.kernels import Kernel
+from leastwise.learners.svm.dual import Dual, Duals, Solution
+from leastwise.learners.svm.kernels import Kernel, shifted
 from leastwise.learners.svm.points import Points
 from leastwise.learners.svm.primal import Primal
 from leastwise.learners.svm.screening import interior_cycles, solve_screened
-from leastwise.optimize.certificate import Progress
-from leastwise.record import Floats
-from leastwise.rows.matrix import Matrix, entries_per_row, operand, take_rows
+from leastwise.learners.svm.small import SmallProblems
+from leastwise.optimize.certificate import Certificate, Progress
+from leastwise.record import Floats, Integers
+from leastwise.rows.matrix import Matrix, entries_per_row, take_rows
 
 MOST_STEPS = 200_000_000
 MOST_COLUMNS = 2048  # of a factor
@@ -33,8 +35,7 @@ def is_narrow(X: Matrix) -> bool:
 def low_rank_factor(points: Points, most: int, negligible: float, progress: Progress) -> Floats | None:
     """L with K = LLᵀ up to a negligible diagonal, by pivoted Cholesky; None if `most` columns are too few."""
     n = len(points)
-    parts = [points.take(slice(start, start + 256)) for start in range(0, n, 256)]
-    left = np.concatenate([part.matrix(part).diagonal().copy() for part in parts])
+    left = points.diagonal()
     noise = 8 * np.finfo(np.float64).eps * points.sizes
     factor = np.zeros((most + 1, n))
     for rank in range(most + 1):
@@ -50,17 +51,67 @@ def low_rank_factor(points: Points, most: int, negligible: float, progress: Prog
     return None
 
 
+class Solutions(NamedTuple):
+    """For each entry of some duals its β and, if it was held out, its decision; the rest is by problem.
+
+    Intercepts are for rows less the kernel's origin. `coefs` holds the slopes that were solved for directly.
+    """
+
+    beta: Floats
+    decisions: Floats
+    intercept: Floats
+    certificates: list[Certificate]
+    coefs: dict[int, Floats]
+
+
 class Solver:
     """Solves duals on subsets of one set of points, which are the rows of X."""
 
-    def __init__(self, kernel: Kernel, X: Matrix, tolerance: float, most_steps: int) -> None:
-        self.kernel, self.X, self.tolerance, self.most_steps = kernel, X, tolerance, most_steps
+    def __init__(
+        self, kernel: Kernel, X: Matrix, points: Points, tolerance: float, most_steps: int, *, several: bool
+    ) -> None:
+        self.kernel, self.X, self.points = kernel, X, points
+        self.tolerance, self.most_steps = tolerance, most_steps
+        self.small = SmallProblems(points, several=several)
 
-    def solve(self, points: Points, dual: Dual, progress: Progress) -> Solution:
-        """The intercept is that for rows less the kernel's origin."""
+    def solve(self, duals: Duals, progress: Progress) -> Solutions:
+        beta, residual, intercept, violation, steps = self.small.attempt(
+            duals, self.tolerance, self.most_steps
+        )
+        certificates = [
+            Certificate(True, k, max(gap, 0.0))
+            for k, gap in zip(steps.tolist(), violation.tolist(), strict=True)
+        ]
+        decisions, coefs = duals.dual.target - residual + intercept[duals.owners()], {}
+        progress()
+        for k in np.flatnonzero(~(violation <= self.tolerance)).tolist():
+            own = np.arange(duals.starts[k], duals.starts[k + 1])
+            counts = duals.dual.lower[own] < duals.dual.upper[own]
+            used, held = own[counts], own[~counts]
+            points = self.points.take(duals.rows[used])
+            found = self._solve_one(points, duals.dual.take(used), beta[used], int(steps[k]), progress)
+            beta[used], intercept[k], certificates[k] = found.beta, found.intercept, found.certificate
+            if found.coef is not None:
+                coefs[k] = found.coef
+            if len(held):
+                decisions[held] = self._decide(duals.rows[held], points, found)
+        return Solutions(beta, decisions, intercept, certificates, coefs)
+
+    def _decide(self, rows: Integers, points: Points, found: Solution) -> Floats:
+        if found.coef is not None:
+            return shifted(take_rows(self.X, rows), self.kernel.origin) @ found.coef + found.intercept
+        (support,) = found.beta.nonzero()
+        return self.points.take(rows).expand(points.take(support), found.beta[support]) + found.intercept
+
+    def _solve_one(
+        self, points: Points, dual: Dual, start: Floats, spent: int, progress: Progress
+    ) -> Solution:
         if not (dual.upper.any() and dual.lower.any()):
-            return self._with_coef(points, Solution.of_one_class(dual))
+            return Solution.of_one_class(dual)
         descent, n = Decomposition(points, dual, self.tolerance, progress), len(points)
+        if spent:
+            descent.steps = spent
+            descent.offer(start)
 
         def stalls(rank: int, entries: float, least_steps: int) -> bool:
             """Descend for about as long as the other method would take."""
@@ -78,25 +129,16 @@ class Solver:
                 if (factor := low_rank_factor(points, rank, negligible, progress)) is not None:
                     descent.offer(solve_screened(Primal.centred(factor, dual), 0.0, progress).beta)
                     self._finish(descent, 4 * descent.steps + 1_000_000)
-                    return self._with_coef(points, descent.solution())
+                    return descent.solution()
                 if rank == most:
                     break
                 rank, least_steps = 2 * rank, 2 * descent.steps
         self._finish(descent, self.most_steps)
-        return self._with_coef(points, descent.solution())
+        return descent.solution()
 
     def _finish(self, descent: Decomposition, steps: int) -> None:
         if not descent.converged:
             descent.run(min(steps, self.most_steps))
-
-    def _with_coef(self, points: Points, found: Solution) -> Solution:
-        if self.kernel.name != "linear":
-            return found
-        (support,) = found.beta.nonzero()
-        vectors = operand(take_rows(self.X, points.rows[support]))
-        if isinstance(vectors, np.ndarray):
-            return found._replace(coef=found.beta[support] @ (vectors - self.kernel.origin))
-        return found._replace(coef=found.beta[support] @ vectors - found.beta.sum() * self.kernel.origin)
 
     def _on_columns(self, points: Points, dual: Dual, steps: int, progress: Progress) -> Solution:
         primal = Primal.centred(take_rows(self.X, points.rows), dual)

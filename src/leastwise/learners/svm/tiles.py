@@ -3,7 +3,7 @@
 A dense point is a row of its coordinates followed by its bias. Points are picked by index.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
@@ -31,6 +31,45 @@ def _finish(tile: Any, form: int, degree: int) -> Any:
         return power
     tile = exp2(tile)
     return 1.0 - 2.0 / (tile + 1.0) if form == TANH else tile
+
+
+class Source(NamedTuple):
+    """Where the rows of one small problem's kernel matrix come from, each when it is first needed.
+
+    Without `panels`, `values` is a kernel matrix, and else it holds dense points. `diagonal` goes with the
+    rows of `values`. `places` says where each row has been put, or is −1; its last entry is the next place.
+    """
+
+    values: Floats
+    diagonal: Floats
+    rows: Integers
+    panels: Floats
+    form: int
+    degree: int
+    places: Integers
+
+
+@inline
+def fetch_row(source: Source, i: int, block: Floats) -> int:
+    """The offset in `block` of row i of the problem's kernel matrix."""
+    values, rows, panels, places = source.values, source.rows, source.panels, source.places
+    if places[i] < 0:
+        places[i] = at = places[-1]
+        places[-1] += block.shape[1]
+        blocks, columns, size = panels.shape
+        depth, row = columns - 1, rows[i]
+        if blocks == 0:
+            line = block[at // block.shape[1]]
+            for j in range(len(line)):
+                line[j] = values[row, uint64(rows[min(j, len(rows) - 1)])]
+        for panel in range(blocks):
+            first = panel * columns * size
+            tile = load_tile(panels, first + depth * size, 0, 1, TILE_WIDTH) + values[row, depth]
+            tile = add_product(
+                tile, depth, values, (row * columns, 0, 1), panels, (first, lanes(panels), size)
+            )
+            store(block, at + panel * size, _finish(tile, source.form, source.degree))
+    return places[i]
 
 
 @kernel
