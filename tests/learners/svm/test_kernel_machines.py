@@ -160,6 +160,19 @@ def test_precomputed_and_callable_kernels_equal_the_named_one(classes):
         given.fit(matrix[:, :5], y)
 
 
+@pytest.mark.parametrize(
+    ("make", "shape"), [(sample, (900, 4)), (sample, (700, 400)), (scattered, (700, 300))]
+)
+def test_each_of_many_pairs_is_the_machine_of_its_two_classes(make, shape):
+    X, y = make(*shape, 6)
+    settings = {"gamma": 1 / shape[1], "tol": 1e-6, "decision_function_shape": "ovo"}
+    decisions = SVC(**settings).fit(X, y).decision_function(X[:40])
+    for column, pair in [(0, (0, 1)), (7, (1, 4)), (14, (4, 5))]:
+        rows = np.isin(y, pair)
+        alone = SVC(**settings).fit(X[rows], y[rows] == pair[0])
+        assert_allclose(decisions[:, column], alone.decision_function(X[:40]), atol=1e-5)
+
+
 def test_labels_found_in_float32_are_those_of_float64():
     X, y = sample(2000, 5, 2)
     model = SVC(C=30).fit(X, y)

@@ -7,14 +7,21 @@ from scipy import optimize, sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise import LinearSVC, LinearSVR
+from leastwise import SVC, SVR, LinearSVC, LinearSVR
 from leastwise.errors import UsageError
 from leastwise.learners.svm.dual import Dual
 from leastwise.learners.svm.interior import solve_interior
 from leastwise.learners.svm.primal import Primal
 from leastwise.learners.svm.screening import solve_screened
 from leastwise.optimize.certificate import unwatched
-from tests.learners.svm.truth import lack, primal_objective, sample, scattered
+from tests.learners.svm.truth import (
+    all_coefficients,
+    lack,
+    primal_objective,
+    sample,
+    scattered,
+    signed_problem,
+)
 
 L2_LOSSES = [
     (LinearSVC, 2, {}),
@@ -73,6 +80,33 @@ def test_wide_unscaled_regression_is_the_shortest_interpolant(loss):
     model = LinearSVR(loss=loss).fit(X, y)
     shortest = np.linalg.lstsq(np.column_stack([X, np.ones(60)]), y)[0]
     assert_allclose(np.append(model.coef_, model.intercept_), shortest, atol=1e-6 * np.abs(shortest).max())
+
+
+def text_with_a_price(unit, classes):
+    """Too many rows and columns for the interior-point method."""
+    rng = np.random.default_rng(0)
+    words = sparse.random_array((2200, 6000), density=0.003, rng=rng)
+    X, y = sample(2200, 2, classes)
+    return sparse.hstack([words, (X[:, 1:] + 3) * unit], format="csr"), y
+
+
+@pytest.mark.parametrize(("kind", "classes", "settings"), L2_LOSSES)
+def test_one_huge_column_beside_text_is_as_good_as_unpenalised(kind, classes, settings):
+    mild, wild = (text_with_a_price(unit, classes) for unit in (1e3, 1e6))
+    values = [primal_objective(kind(**settings).fit(*data), *data) for data in (mild, wild)]
+    assert values[1] == pytest.approx(values[0], rel=2e-6)
+
+
+@pytest.mark.parametrize(("kind", "classes"), [(SVC, 2), (SVR, 0)])
+@pytest.mark.parametrize("unit", [1, 1e4])
+def test_linear_kernel_on_text_closes_the_duality_gap(kind, classes, unit):
+    X, y = text_with_a_price(unit, classes)
+    model = kind(kernel="linear").fit(X, y)
+    beta, (target, lower, upper, epsilon) = all_coefficients(model, len(y)), signed_problem(model, y)
+    assert np.all((lower <= beta) & (beta <= upper))
+    assert abs(beta.sum()) < 1e-9
+    bound = target @ beta - epsilon * np.abs(beta).sum() - np.sum((beta @ X) ** 2) / 2
+    assert primal_objective(model, X, y) == pytest.approx(bound, rel=1e-5)
 
 
 @given(seed=st.integers(0, 999), loss=st.sampled_from(L2_LOSSES), C=st.sampled_from([1e-3, 1, 1e3]))

@@ -6,6 +6,7 @@ from leastwise.compute.kernel import inline, kernel
 from leastwise.compute.simd import prefetch
 from leastwise.errors import DataError
 from leastwise.learners.svm.dual import Dual
+from leastwise.learners.svm.kernels import squared_lengths
 from leastwise.learners.svm.smo import shifts
 from leastwise.record import Floats, Integers
 from leastwise.rows.access import add_row, by_storage, row_dot
@@ -84,13 +85,12 @@ def sweep(
 
 def row_major(X: Matrix, scaling: float) -> tuple[Matrix, Floats]:
     """X as float64 in the order that coordinate descent reads it, and the squared length of [x, scaling]."""
+    if isinstance(X, Sparse):
+        X = X._replace(values=readonly(X.values.astype(np.float64, copy=False)))
+    else:
+        X = readonly(np.ascontiguousarray(X, np.float64))
     with np.errstate(over="ignore"):
-        if isinstance(X, Sparse):
-            X = X._replace(values=readonly(X.values.astype(np.float64, copy=False)))
-            squares = X._replace(values=np.square(X.values)).to_scipy() @ np.ones(X.shape[1])
-        else:
-            X = readonly(np.ascontiguousarray(X, np.float64))
-            squares = np.einsum("ij,ij->i", X, X)
+        squares = squared_lengths(X)
     if not squares.max() < 1e300:
         raise DataError(TOO_LARGE)
     return X, squares + (scaling**2 + 1e-300)

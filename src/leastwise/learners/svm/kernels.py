@@ -59,12 +59,12 @@ class Kernel(Record):
 
 
 def middle_row(X: Matrix) -> Floats:
-    """Each column's median over a few rows: wild rows cannot move it, and a sparse column keeps its zero."""
+    """The median of a few rows: wild rows cannot move it. A column that is often zero gets zero."""
     n, p = X.shape
     probe = operand(take_rows(X, slice(None)))[:: n // _PROBE_ROWS + 1]
     middle, filled = np.zeros(p), slice(None)
     if isinstance(X, Sparse):
-        filled = 2 * np.bincount(probe.indices, minlength=p) >= probe.shape[0]
+        filled = np.bincount(probe.indices, minlength=p) > 0.8 * probe.shape[0]
         probe = probe[:, filled].toarray()
     middle[filled] = np.sort(probe, axis=0)[len(probe) // 2]
     return middle
@@ -76,6 +76,8 @@ def shifted(X: Matrix, origin: Floats) -> Any:
         return np.subtract(X, origin, order="C")
     from scipy.sparse import csr_array
 
+    if not origin.any():
+        return X.to_scipy().astype(np.float64)
     return X.to_scipy() - csr_array(np.ones((X.shape[0], 1))) @ csr_array(origin[None])
 
 
@@ -95,3 +97,11 @@ def scale_gamma(X: Matrix, weight: Floats | None) -> float:
             apart -= (share @ apart).mean()
             spread = share @ np.einsum("ij,ij->i", apart, apart)
         return float(1 / spread) if spread else 1.0
+
+
+def squared_lengths(X: Matrix) -> Floats:
+    if not isinstance(X, Sparse):
+        return np.einsum("ij,ij->i", X, X)
+    starts = (X.starts - X.starts[0]).astype(np.intp)
+    sums = np.add.reduceat(np.append(np.square(X.values[X.stored]), 0.0), starts[:-1])
+    return np.where(starts[1:] > starts[:-1], sums, 0.0)

@@ -13,12 +13,12 @@ from scipy.linalg import solve_triangular
 
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.svm.coordinate import CALL_ENTRIES, row_major, sweep
-from leastwise.learners.svm.dual import Dual
-from leastwise.learners.svm.kernels import Kernel
+from leastwise.learners.svm.dual import Dual, Solution
+from leastwise.learners.svm.heavy_columns import HeavyColumns
+from leastwise.learners.svm.kernels import Kernel, squared_lengths
 from leastwise.learners.svm.points import points_of
 from leastwise.learners.svm.primal import Primal, relative_gap
-from leastwise.learners.svm.screening import interior_cycles, solve_screened
-from leastwise.learners.svm.solver import MOST_COLUMNS, is_narrow
+from leastwise.learners.svm.screening import MOST_COLUMNS, interior_cycles, is_narrow, solve_screened
 from leastwise.optimize.certificate import Certificate, Progress
 from leastwise.optimize.cholesky import cholesky_solve, damped_cholesky
 from leastwise.record import Floats
@@ -49,15 +49,15 @@ class LinearMachine:
     """
 
     def __init__(self, X: Matrix, dual: Dual, scaling: float, *, squared: bool = False) -> None:
-        X, curvature = row_major(X, scaling)
+        X, self.squares = row_major(X, 0.0)
         self.primal, self.squared = Primal(X, np.zeros(X.shape[1]), dual, scaling), squared
-        self.dual, self.softness = dual, np.zeros(len(curvature))
+        self.dual, self.softness = dual, np.zeros(X.shape[0])
+        self.beta = np.zeros(X.shape[0])
         if squared:
             cost = np.maximum(dual.upper, -dual.lower)
             lift = 4 * np.sqrt((cost @ dual.target**2 or 1.0) / cost)
             self.dual = dual._replace(lower=lift * dual.lower, upper=lift * dual.upper)
             self.softness = 0.5 / cost
-        self.curvature = curvature + self.softness
 
     def solve(self, tol: float, max_iter: int, seed: int, progress: Progress) -> tuple[Linear, Certificate]:
         """Aims for a relative duality gap of tol / 100, or tol² if squared. A gap of tol has converged."""
@@ -73,7 +73,7 @@ class LinearMachine:
             passes = min(
                 passes / 2, cycles / (3 * n * (60 + entries * (1.5 if isinstance(X, Sparse) else 0.3)))
             )
-        theta, value, gap = self._descend(goal, passes, seed, budget)
+        theta, value, gap = self.descend(goal, passes, seed, budget, relax=not has_interior)
         if gap > goal and has_interior and budget.used < max_iter and not budget.stopped:
             other, other_value, other_gap = self._on_columns(budget) if on_columns else self._on_rows(budget)
             theta, gap = other if other_value < value else theta, min(gap, other_gap)
@@ -83,6 +83,9 @@ class LinearMachine:
     def _judged(self, theta: Floats, beta: Floats, combined: Floats) -> tuple[Floats, float, float]:
         """θ with its objective and its relative gap from β, whose own θ is `combined`."""
         primal = self.primal
+        if primal.free_intercept:
+            value = primal.value(theta, primal.scores(theta))
+            return theta, value, primal.gap(value, theta, beta)
         value = primal.penalty(theta) + primal.dual.loss(primal.scores(theta), 1 + self.squared)
         bound = self.dual.gain(beta) - primal.penalty(combined) - beta @ (self.softness * beta) / 2
         return theta, value, relative_gap(value, bound)
@@ -92,32 +95,45 @@ class LinearMachine:
         theta[-1] *= self.primal.scaling**2
         return theta
 
-    def _descend(self, goal: float, passes: float, seed: int, budget: _Budget) -> tuple[Floats, float, float]:
-        """At most so many passes' worth of visits to rows."""
-        X, dual, square = self.primal.X, self.dual, self.primal.scaling**2
+    def descend(
+        self, goal: float, passes: float, seed: int, budget: _Budget, *, relax: bool
+    ) -> tuple[Floats, float, float]:
+        """At most so many passes' worth of visits to rows. Leaves its β in `beta`."""
+        heavy, dual, beta = (
+            HeavyColumns(self.primal.X, self.primal.scaling, search=relax),
+            self.dual,
+            self.beta,
+        )
+        X, square, is_tied = heavy.X, heavy.bias_square, heavy.tie.any()
+        curvature = (self.squares if X is self.primal.X else squared_lengths(X)) + square + self.softness
         (n, p), entries, unit = X.shape, entries_per_row(X) + 30, float(np.abs(dual.target).mean())
-        beta, theta, order = np.zeros(n), np.zeros(p + 1), np.random.default_rng(seed).permutation(n)
+        theta, order = np.zeros(p + 1), np.random.default_rng(seed).permutation(n)
 
         def run(aim: float, most_entries: float) -> float:
             most = math.ceil(min((passes - budget.used) * n, most_entries / entries))
-            visits, steepest = sweep(
-                X, dual, self.curvature, self.softness, square, beta, theta, order, aim, most
-            )
+            visits, steepest = sweep(X, dual, curvature, self.softness, square, beta, theta, order, aim, most)
             budget.spend(visits / n)
             return steepest
 
-        aim, value, gap = 1e-3 * unit, math.inf, 1.0
-        while gap > goal and budget.used < passes and not budget.stopped:
-            steepest = run(aim, CALL_ENTRIES)
-            _, value, gap = self._judged(theta, beta, theta)
+        def judged() -> tuple[Floats, float, float]:
+            needs_sum = is_tied and not self.primal.free_intercept
+            return self._judged(theta * heavy.shrink, beta, self._theta_of(beta) if needs_sum else theta)
+
+        aim, found = (0.1 if is_tied else 1e-3) * unit, (theta, math.inf, 1.0)
+        while found[2] > goal and budget.used < passes and not budget.stopped:
+            steepest, found = (
+                run(aim, min(CALL_ENTRIES, 10 * n * entries) if is_tied else CALL_ENTRIES),
+                judged(),
+            )
             if steepest <= aim:  # the gap falls in step with the slopes, or with their square
-                aim = steepest * min(
-                    max((0.5 * goal / max(gap, goal)) ** (1 / (1 + self.squared)), 0.01), 0.5
-                )
-        if gap <= goal and 100 * n * entries < _POLISH_ENTRIES:
+                share = (0.5 * goal / max(found[2], goal)) ** (1 / (1 + self.squared))
+                aim = steepest * min(max(share, 0.2 if is_tied else 0.01), 0.5)
+            if is_tied:
+                aim = max(aim, min(0.1 * heavy.move_ties(theta), 0.1 * unit))
+        if found[2] <= goal and 100 * n * entries < _POLISH_ENTRIES:
             run(1e-14 * unit, _POLISH_ENTRIES)
-            return self._judged(theta, beta, theta)
-        return theta, value, gap
+            return judged()
+        return found
 
     def _on_columns(self, budget: _Budget) -> tuple[Floats, float, float]:
         centred = Primal.centred(self.primal.X, self.dual, self.primal.scaling)
@@ -142,3 +158,13 @@ class LinearMachine:
             self._judged(each, beta, self._theta_of(beta)) for each in (theta, refined) for beta in duals
         )
         return min(judged, key=lambda each: each[2])
+
+
+def solve_with_free_intercept(
+    X: Matrix, dual: Dual, goal: float, passes: float, progress: Progress
+) -> Solution:
+    """libsvm's linear machine, by coordinate descent alone, to a relative duality gap of `goal`."""
+    machine, budget = LinearMachine(X, dual, math.inf), _Budget(passes, progress)
+    theta, _, gap = machine.descend(goal, passes, 0, budget, relax=True)
+    certificate = Certificate(gap <= goal, round(budget.used * X.shape[0]), gap, budget.stopped)
+    return Solution(dual.balanced(machine.beta), theta[-1], certificate, theta[:-1])

@@ -68,7 +68,7 @@ class _Found(NamedTuple):
 class _Problem:
     """The rows that have weight, as points of the kernel. Rows keep their numbers in the whole batch."""
 
-    def __init__(self, batch: Batch, settings: Settings, unit: float = 1.0, *, several: bool) -> None:
+    def __init__(self, batch: Batch, settings: Settings, unit: float = 1.0, problems: int = 1) -> None:
         self.X, self.weight = batch.X, batch.weights()
         self.rows = np.flatnonzero(self.weight)
         kept = batch if len(self.rows) == len(self.weight) else batch.take(self.rows)
@@ -87,7 +87,7 @@ class _Problem:
             raise DataError("The kernel overflows on these rows. Standardise the columns, or lower gamma.")
         self.C = _HARD_MARGIN / (sizes.mean() or 1.0) if np.isinf(settings.C) else settings.C
         steps = MOST_STEPS if settings.max_iter < 0 else int(settings.max_iter)
-        self.solver = Solver(self.kernel, kept.X, self.points, settings.tol * unit, steps, several=several)
+        self.solver = Solver(self.kernel, kept.X, self.points, settings.tol * unit, steps, problems=problems)
 
     def model(self, found: _Found, groups: Integers, classes: int, slots: Integers) -> KernelMachine:
         """`groups` gives each point's class, and `slots` the row of `dual_coef` for each β that was found."""
@@ -129,7 +129,7 @@ def fit_regression(
     target, weight = batch.targets()[weight > 0, 0], weight[weight > 0]
     centre = target[0] + weight @ (target - target[0]) / weight.sum()
     spread = np.sqrt(weight @ np.minimum(np.abs(target - centre), 1e100) ** 2 / weight.sum())
-    problem, n = _Problem(batch, settings, min(spread, 1.0) or 1.0, several=False), len(target)
+    problem, n = _Problem(batch, settings, min(spread, 1.0) or 1.0), len(target)
     duals = Duals(
         np.arange(n), np.array([0, n]), Dual.of_numbers(target - centre, problem.C * weight, epsilon)
     )
@@ -160,7 +160,8 @@ def fit_classes(
 ) -> tuple[KernelMachine, list[Certificate]]:
     """One machine for each pair of classes, whose costs `factors` scale. A seed asks for probabilities."""
     classes = len(factors)
-    problem, (first, second, _, _) = _Problem(batch, settings, several=classes > 2), pair_layout(classes)
+    first, second, _, _ = pair_layout(classes)
+    problem = _Problem(batch, settings, problems=len(first))
     codes, weight = batch.targets()[problem.rows], problem.weight[problem.rows]
     cost, fold = problem.C * weight * factors[codes], None if seed is None else _folds(codes, seed)
     members = [np.flatnonzero((codes == code) & (cost > 0)) for code in range(classes)]
@@ -181,8 +182,8 @@ def fit_classes(
 
     task = (sizes * (sizes + 1000.0) * max(1, problem.points.cost / 2)).cumsum() // _TASK_WORK
     cuts = [0, *(np.flatnonzero(task[1:] != task[:-1]) + 1).tolist(), len(sizes)]
-    # A few large pairs would not share out evenly, and each can use all the threads itself.
-    together = classes > 4 or float(sizes.max()) ** 2 * problem.points.cost < 1e8
+    # A large pair can use all the threads itself, and then only one table of the kernel is held at a time.
+    together = float(sizes.max()) ** 2 * problem.points.cost < 1e8
     found = _Found.joined(solve_each(solve, list(map(slice, cuts, cuts[1:])), progress, together=together))
     slots = np.where(codes[found.rows] == first[found.pairs], second[found.pairs] - 1, first[found.pairs])
     return problem.model(found, codes, classes, slots), found.certificates

@@ -92,6 +92,12 @@ class KernelMachine(Record):
 
         return points_of(self.kernel, self.vectors)
 
+    @cached_property
+    def _slopes(self) -> Any:
+        """Shape (columns, pairs), in the order that a product reads them."""
+        assert self.coef is not None
+        return self.coef.to_scipy().T.tocsr() if isinstance(self.coef, Sparse) else self.coef.T.copy()
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
@@ -114,8 +120,8 @@ class KernelMachine(Record):
     def _decide(self, X: Matrix) -> Floats:
         """Shape (pairs, rows)."""
         if self.coef is not None:
-            products = operand(self.coef) @ operand(X).T
-            sums = products if isinstance(products, np.ndarray) else products.toarray()
+            products = operand(X) @ self._slopes
+            sums = (products if isinstance(products, np.ndarray) else products.toarray()).T
         elif not self._expands:
             sums = self._sum_by_pair(operand(X)[:, self.support])
         elif len(self.counts) > 2:

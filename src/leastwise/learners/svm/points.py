@@ -11,7 +11,7 @@ from leastwise.compute.product import TILE_ROWS, panel_size
 from leastwise.compute.simd import aligned_zeros
 from leastwise.compute.threads import parallel_map, spans
 from leastwise.learners.svm import tiles
-from leastwise.learners.svm.kernels import GAUSSIAN, Kernel, shifted
+from leastwise.learners.svm.kernels import GAUSSIAN, Kernel, shifted, squared_lengths
 from leastwise.record import Array, Floats, Integers
 from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, readonly, to_dense
 
@@ -111,7 +111,7 @@ class DensePoints(Points):
         with np.errstate(all="ignore"):
             np.subtract(to_dense(X), kernel.origin, out=coordinates)
             coordinates *= kernel.scale
-            values[:, -1], sizes = kernel.bias_and_size(np.einsum("ij,ij->i", coordinates, coordinates))
+            values[:, -1], sizes = kernel.bias_and_size(squared_lengths(coordinates))
         return cls(_Coordinates(kernel, values, sizes), np.arange(len(values)))
 
     def rough(self) -> Points | None:
@@ -191,9 +191,11 @@ class SparsePoints(Points):
 
         X = X if isinstance(X, Sparse) else Sparse.of(csr_array(X))
         with np.errstate(all="ignore"):
-            values = shifted(X, kernel.origin) * kernel.scale
-            bias, sizes = kernel.bias_and_size(values.power(2).sum(axis=1))
-        store = _Coordinates(kernel, Sparse.of(values), sizes, np.zeros(len(sizes)) + bias)
+            X = Sparse.of(shifted(X, kernel.origin)) if kernel.origin.any() else X
+            values = readonly(np.multiply(X.values[X.stored], kernel.scale, dtype=np.float64))
+            X = Sparse(values, X.columns[X.stored], readonly(X.starts - X.starts[0]), X.shape)
+            bias, sizes = kernel.bias_and_size(squared_lengths(X))
+        store = _Coordinates(kernel, X, sizes, np.zeros(len(sizes)) + bias)
         return cls(store, np.arange(len(sizes)))
 
     @cached_property

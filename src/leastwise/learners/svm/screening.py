@@ -13,9 +13,15 @@ from leastwise.learners.svm.interior import solve_interior
 from leastwise.learners.svm.primal import Primal
 from leastwise.optimize.certificate import Certificate, Progress
 from leastwise.record import Array, Floats
-from leastwise.rows.matrix import Sparse, readonly
+from leastwise.rows.matrix import Matrix, Sparse, readonly
 
+MOST_COLUMNS = 2048  # of a factor of the kernel matrix
 _EXACT = 1e-9  # a relative gap that is not worth another round
+
+
+def is_narrow(X: Matrix) -> bool:
+    """Whether the interior-point method can work on the columns themselves."""
+    return X.shape[1] <= min(2 * MOST_COLUMNS, max(X.shape[0], 500))
 
 
 def _sample_size(n: int, p: int) -> int:

@@ -18,7 +18,7 @@ _MOST_ROWS = 2048
 _FEW_ROWS = 512  # whose whole kernel matrix costs next to nothing
 _TABLE_ROWS = 3000
 _PANEL_ENTRIES = 1 << 16  # of one problem's points, which each row of its kernel matrix reads again
-_POLISH_WORK = 100_000  # steps × rows; less than the fixed cost of a fit
+_POLISH_WORK = 100_000  # steps × rows; for a few problems, less than the fixed cost of a fit
 
 
 class Attempts(NamedTuple):
@@ -40,6 +40,7 @@ def _attempt(
     packing: Floats,
     tolerance: float,
     most_steps: int,
+    polish: int,
     found: Attempts,
 ) -> None:
     dual, beta, residual = duals.dual, found.beta, found.residual
@@ -56,9 +57,9 @@ def _attempt(
         source = Source(shared.values, shared.diagonal, rows, panels, shared.form, shared.degree, places)
         block = memory[: n * width].reshape(n, width)
         # The smallest problems are first given the few steps that make them all but exact.
-        for polishing in range(n * n < _POLISH_WORK, -1, -1):
+        for polishing in range(n * n < polish, -1, -1):
             aim = 1e-8 * tolerance if polishing else tolerance / 2
-            steps = min(_POLISH_WORK // width if polishing else 10 * n + 2000, most_steps - found.steps[k])
+            steps = min(polish // width if polishing else 10 * n + 2000, most_steps - found.steps[k])
             found.steps[k] += smo.improve(block, members, dual, beta, residual, 0.0, 1.0, aim, steps, source)
             own = residual[start : start + n]
             for i in range(n):
@@ -79,11 +80,14 @@ def _attempt(
 class SmallProblems:
     """Gives each problem that is small enough a limited number of pairwise steps, all in float64."""
 
-    def __init__(self, points: Points, *, several: bool) -> None:
-        n, is_dense = len(points), type(points) is DensePoints
+    def __init__(self, points: Points, *, problems: int) -> None:
+        n, is_dense, several = len(points), type(points) is DensePoints, problems > 1
+        self.polish = _POLISH_WORK if problems <= 10 else 0
         none, no_panels = np.empty(0, np.intp), np.empty((0, 0, 0))
         self.most_rows, self.columns = 0, 0
-        if n <= _FEW_ROWS or (several and n <= _TABLE_ROWS and not (is_dense and points.cost < 4)):
+        # k classes make about k²/2 problems of 2n/k rows.
+        pairs_fit = is_dense and n * (2 / problems) ** 0.5 * points.terms < _PANEL_ENTRIES
+        if n <= _FEW_ROWS or (several and n <= _TABLE_ROWS and not pairs_fit):
             table, self.most_rows = points.matrix(points), _MOST_ROWS
             self.source = Source(table, table.diagonal().copy(), none, no_panels, 0, 0, none)
         elif several and is_dense:
@@ -105,5 +109,5 @@ class SmallProblems:
         if len(chosen):
             width = -(-int(sizes[chosen].max()) // _PANEL) * _PANEL
             memory, packing = np.empty(width * width), aligned_zeros(width * self.columns, np.float64)
-            _attempt(duals, chosen, self.source, memory, packing, tolerance, most_steps, found)
+            _attempt(duals, chosen, self.source, memory, packing, tolerance, most_steps, self.polish, found)
         return found

@@ -13,23 +13,19 @@ from leastwise.learners.svm import smo
 from leastwise.learners.svm.decomposition import Decomposition
 from leastwise.learners.svm.dual import Dual, Duals, Solution
 from leastwise.learners.svm.kernels import Kernel, shifted
+from leastwise.learners.svm.linear_machine import solve_with_free_intercept
 from leastwise.learners.svm.points import Points
 from leastwise.learners.svm.primal import Primal
-from leastwise.learners.svm.screening import interior_cycles, solve_screened
+from leastwise.learners.svm.screening import MOST_COLUMNS, interior_cycles, is_narrow, solve_screened
 from leastwise.learners.svm.small import SmallProblems
 from leastwise.optimize.certificate import Certificate, Progress
 from leastwise.record import Floats, Integers
-from leastwise.rows.matrix import Matrix, entries_per_row, take_rows
+from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, take_rows
 
 MOST_STEPS = 200_000_000
-MOST_COLUMNS = 2048  # of a factor
 _FACTOR_ENTRIES = 1 << 25
+_MOST_PASSES = 2000  # of coordinate descent
 _HEALTHY_STEPS = 30  # for each row
-
-
-def is_narrow(X: Matrix) -> bool:
-    """Whether the interior-point method can work on the columns themselves."""
-    return X.shape[1] <= min(2 * MOST_COLUMNS, max(X.shape[0], 500))
 
 
 def low_rank_factor(points: Points, most: int, negligible: float, progress: Progress) -> Floats | None:
@@ -68,11 +64,11 @@ class Solver:
     """Solves duals on subsets of one set of points, which are the rows of X."""
 
     def __init__(
-        self, kernel: Kernel, X: Matrix, points: Points, tolerance: float, most_steps: int, *, several: bool
+        self, kernel: Kernel, X: Matrix, points: Points, tolerance: float, most_steps: int, *, problems: int
     ) -> None:
         self.kernel, self.X, self.points = kernel, X, points
         self.tolerance, self.most_steps = tolerance, most_steps
-        self.small = SmallProblems(points, several=several)
+        self.small = SmallProblems(points, problems=problems)
 
     def solve(self, duals: Duals, progress: Progress) -> Solutions:
         beta, residual, intercept, violation, steps = self.small.attempt(
@@ -108,6 +104,10 @@ class Solver:
     ) -> Solution:
         if not (dual.upper.any() and dual.lower.any()):
             return Solution.of_one_class(dual)
+        if self.kernel.name == "linear" and len(points) > MOST_COLUMNS and not is_narrow(self.X):
+            found = self._by_coordinates(points, dual, progress)
+            if found.certificate.converged or found.certificate.stopped:
+                return found
         descent, n = Decomposition(points, dual, self.tolerance, progress), len(points)
         if spent:
             descent.steps = spent
@@ -139,6 +139,13 @@ class Solver:
     def _finish(self, descent: Decomposition, steps: int) -> None:
         if not descent.converged:
             descent.run(min(steps, self.most_steps))
+
+    def _by_coordinates(self, points: Points, dual: Dual, progress: Progress) -> Solution:
+        """On many wide rows a step costs the entries of one row, where decomposition's costs those of all."""
+        passes = min(_MOST_PASSES, self.most_steps / len(points))
+        moved = shifted(take_rows(self.X, points.rows), self.kernel.origin)
+        X = Sparse.of(moved) if isinstance(self.X, Sparse) else moved
+        return solve_with_free_intercept(X, dual, self.tolerance / 1000, passes, progress)
 
     def _on_columns(self, points: Points, dual: Dual, steps: int, progress: Progress) -> Solution:
         primal = Primal.centred(take_rows(self.X, points.rows), dual)
