@@ -8,6 +8,11 @@ import polars as pl
 from leastwise.record import Array, Integers
 
 
+def stripped(column: pl.Series) -> pl.Series:
+    """A column's cells as text, without spaces round them, and "" where they are empty."""
+    return column.cast(pl.String).str.strip_chars().fill_null("")
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Text as it was written, or a typed source's own values, with each row's number in the source.

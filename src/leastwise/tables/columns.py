@@ -1,20 +1,23 @@
 """Typing all of a table's columns, afresh or as a model expects them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from leastwise.compute.threads import parallel_map
 from leastwise.errors import DataError, UsageError
 from leastwise.tables.cells import Cells
 from leastwise.tables.conventions import Conventions
-from leastwise.tables.findings import Findings, Guess, counted, listed, quoted
+from leastwise.tables.findings import Findings, Guess, listed, quoted
 from leastwise.tables.names import Names
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.parse import ColumnParser
-from leastwise.tables.roles import is_numeric_identifier
+from leastwise.tables.roles import role_of_numbers
 from leastwise.tables.schema import Kind, Schema
 from leastwise.tables.table import Column
+
+_ROWS_FOR_THREADS = 100_000
 
 
 def infer_columns(cells: Cells, options: ReadOptions, target: str | None, findings: Findings) -> list[Column]:
@@ -29,18 +32,18 @@ def infer_columns(cells: Cells, options: ReadOptions, target: str | None, findin
     def typed(parser: ColumnParser) -> Column:
         if parser.name in forced:
             return parser.parse(forced[parser.name])
-        column = parser.infer()
-        if parser.name == target:
-            return parser.parse("category") if column.kind == "text" or column.type.identifier else column
-        if column.kind == "number" and is_numeric_identifier(
-            column.name, column.values, column.name == first
-        ):
-            return replace(column, type=replace(column.type, identifier=True))
-        return column
+        column = parser.infer(is_target=parser.name == target)
+        if column.kind != "number" or parser.name == target:
+            return column
+        role = role_of_numbers(column.name, column.values, column.name == first)
+        if role == "category":
+            parser.findings.guess("numbers", "codes, by the column's name", "--numeric")
+            return parser.parse("category")
+        return replace(column, type=replace(column.type, identifier=True)) if role == "identifier" else column
 
     wanted = [column for column in cells.frame if column.name not in dropped]
     parsers = [ColumnParser(column, cells.rows, conventions, markers.of(column.name)) for column in wanted]
-    columns = [typed(parser) for parser in parsers]
+    columns = _each(typed, parsers)
     _gather(parsers, columns, options, findings)
     for kind, is_of_kind, flag in (
         ("identifiers", lambda column: column.type.identifier, "--numeric, --categorical or --text"),
@@ -68,13 +71,18 @@ def parse_columns(cells: Cells, options: ReadOptions, schema: Schema, findings: 
             f"the table lacks. {names.hint(absent[0])}"
         )
     conventions, markers = Conventions(cells, options, schema), _Markers(options.na, names)
-    parsers = []
+    parsers, kinds = [], {saved.name: saved.kind for saved in schema.types}
     for saved in schema.types:
         column = cells.frame.get_column(str(found[saved.name]))
         parsers.append(ColumnParser(column, cells.rows, conventions, markers.of(column.name), saved))
-    columns = [parser.parse(saved.kind) for parser, saved in zip(parsers, schema.types, strict=True)]
+    columns = _each(lambda parser: parser.parse(kinds[parser.name]), parsers)
     _gather(parsers, columns, options, findings)
     return [replace(column, type=saved) for column, saved in zip(columns, schema.types, strict=True)]
+
+
+def _each(read: Callable[[ColumnParser], Column], parsers: list[ColumnParser]) -> list[Column]:
+    long = parsers and len(parsers[0].rows) >= _ROWS_FOR_THREADS
+    return parallel_map(read, parsers) if long else list(map(read, parsers))
 
 
 def named_as_in_training(cells: Cells, options: ReadOptions, schema: Schema, findings: Findings) -> Cells:
@@ -149,5 +157,5 @@ def _gather(
         for guess in guesses:
             shared.setdefault((guess.subject, guess.choice, guess.flag), []).append(column.name)
     for (subject, choice, flag), names in shared.items():
-        where = listed(names) if len(names) <= 3 else counted(len(names), "column")
+        where = listed(names, 4)
         findings.guess(subject, f"{choice}, in {where}", flag)

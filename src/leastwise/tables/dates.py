@@ -1,5 +1,7 @@
 """Dates and times in their common spellings. A time zone is ignored: a moment is the clock time written."""
 
+import re
+
 import polars as pl
 
 from leastwise.tables.table import MICROSECONDS_A_DAY
@@ -19,7 +21,9 @@ _DATE = (
     rf"^(?<a>{_FIELD})(?:st|nd|rd|th)?(?<gap>[-/.年]|\.? )\s?(?<b>{_FIELD})(?:st|nd|rd|th)?"
     rf"(?:(?:[-/.月]|[,.]? )\s?(?<c>[0-9]{{1,4}})[.日]?)?(?:(?:t|,?\s+){_CLOCK})?$"
 )
-_ISO_FORMATS = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?")
+_DAY_NUMBER = r"^[2-6][0-9]{4}(\.[0-9]+)?$"  # a spreadsheet's, from 1954 to 2091
+_DAY_NUMBER_OF_1970 = 25_569
 
 
 def in_days(moments: pl.Series) -> pl.Series:
@@ -34,10 +38,12 @@ def in_days(moments: pl.Series) -> pl.Series:
 def read_iso(cells: pl.Series) -> pl.Series | None:
     """Days since 1970 if every cell is spelled 2024-01-31, or every one 2024-01-31 12:00:00."""
     first = cells.drop_nulls().first() if cells.has_nulls() else cells.first()
-    if not isinstance(first, str) or len(first) not in _ISO_FORMATS or first[4] != "-":
+    if not isinstance(first, str) or not _ISO.fullmatch(first):
         return None
-    spelling = _ISO_FORMATS[len(first)].replace(" ", "T" if "T" in first else " ")
-    moments = cells.str.to_datetime(spelling, time_unit="us", strict=False, cache=len(first) == 10)
+    if len(first) == 10:
+        moments = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
+    else:
+        moments = cells.str.to_datetime(f"%Y-%m-%d{first[10]}%H:%M:%S", strict=False, cache=False)
     whole = moments.null_count() == cells.null_count() and cells.str.len_bytes().min() == len(first)
     return in_days(moments) if whole else None
 
@@ -68,6 +74,7 @@ def read_dates(cells: pl.Series) -> pl.DataFrame:
 
     A reading is null where it fails. Both agree unless the order is in doubt: a leading year, a month's
     name and dots (31.01.2024) each settle it. A two-digit year lies from 1969 to 2068.
+    20240131 and a spreadsheet's day number, 45322, are read too.
     """
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     year_first = a.str.len_bytes().eq(4) & a.str.contains("^[0-9]")
@@ -87,4 +94,7 @@ def read_dates(cells: pl.Series) -> pl.DataFrame:
         moment = date.to_physical().cast(pl.Int64) * MICROSECONDS_A_DAY + _microseconds_into_day()
         plausible = full_year.str.contains("^(?:1[5-9]|2[0-2]|99)[0-9]{2}$") & ~version.fill_null(False)
         readings[order] = pl.when(plausible).then(moment)
-    return _groups(cells, _DATE).select(**readings) / MICROSECONDS_A_DAY
+    spaced = cells.str.replace(r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])$", "${1}-${2}-${3}")
+    days = _groups(spaced, _DATE).select(**readings) / MICROSECONDS_A_DAY
+    numbered = cells.set(~cells.str.contains(_DAY_NUMBER), None).cast(pl.Float64) - _DAY_NUMBER_OF_1970
+    return days.with_columns(pl.all().fill_null(numbered))

@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,14 @@ from leastwise.tables.cells import Cells
 from leastwise.tables.dialect import choose_dialect, separator_name
 from leastwise.tables.findings import Findings
 from leastwise.tables.header import HEAD_ROWS, Row, Start, find_start
+from leastwise.tables.hints import plain_columns
+from leastwise.tables.numbers import read_plain_numbers
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.schema import Schema
 from leastwise.tables.source import Bytes, decoded, not_text
+from leastwise.tables.strict import Dialect
 from leastwise.tables.tidy import report_start, tidy
-from leastwise.tables.tokenise import Dialect, records, tokenise
+from leastwise.tables.tokenise import records, tokenise
 
 _HEAD_BYTES = 2**17
 _FEWEST_HEAD_LINES = 12
@@ -51,7 +55,7 @@ def head_of(data: Bytes) -> str:
         if position > _HEAD_BYTES and (count >= _FEWEST_HEAD_LINES or position > 64 * _HEAD_BYTES):
             end = position
             break
-    if end > 16 * limits.MOST_CELL_CHARACTERS:
+    if end > 8 * limits.MOST_CELL_CHARACTERS:
         raise limits.cell_too_long(1)
     head = decoded(data[:end])
     if "\0" in head[:100].rstrip("\0") and head[:100].count("\0") > len(head[:100]) // 4:
@@ -78,10 +82,20 @@ def find_layout(head: str, dialect: Dialect, options: ReadOptions, schema: Schem
     return Layout(dialect, rows, start, ends[-1] if len(ends) > n_lines else len(data))
 
 
-def read_delimited(data: Bytes, options: ReadOptions, schema: Schema | None, findings: Findings) -> Cells:
+def read_delimited(
+    data: Bytes,
+    options: ReadOptions,
+    schema: Schema | None,
+    verbatim: Sequence[str] | None,
+    findings: Findings,
+) -> Cells:
+    """The file's cells as text, though in a large file columns of plain numbers may come as numbers.
+
+    That is never so for the columns named in `verbatim`, or for any if it is None.
+    """
     head = head_of(data)
     dialect = choose_dialect(head.removeprefix("\ufeff"), options, schema)
-    layout, frame, lengths = _best_reading(data, head, dialect, options, schema)
+    layout, frame, lengths = _best_reading(data, head, dialect, options, schema, verbatim)
     if options.separator is None:
         findings.guess("separator", separator_name(dialect.separator), "--separator")
     if options.quote is None and layout.dialect.quote != '"':
@@ -98,25 +112,20 @@ def read_delimited(data: Bytes, options: ReadOptions, schema: Schema | None, fin
 
 
 def _best_reading(
-    data: Bytes, head: str, dialect: Dialect, options: ReadOptions, schema: Schema | None
+    data: Bytes,
+    head: str,
+    dialect: Dialect,
+    options: ReadOptions,
+    schema: Schema | None,
+    verbatim: Sequence[str] | None,
 ) -> tuple[Layout, pl.DataFrame, Integers]:
     """The file by CSV's rules for quotes or, if it breaks them, by another rule that makes it rectangular."""
 
     def reading(dialect: Dialect) -> tuple[Layout, pl.DataFrame, Integers]:
         layout = find_layout(head, dialect, options, schema)
         width = layout.start.width
-        blocks = list(tokenise(data, dialect, width, start=layout.offset, first_row=layout.first_row))
-        if not blocks:
-            return (
-                layout,
-                pl.DataFrame(schema={str(at): pl.String for at in range(width)}),
-                np.zeros(0, np.int32),
-            )
-        return (
-            layout,
-            pl.concat(block.cells for block in blocks),
-            np.concatenate([block.lengths for block in blocks]),
-        )
+        floats = set() if verbatim is None else plain_columns(data, dialect, layout.header, width, verbatim)
+        return layout, *_body(data, layout, floats)
 
     def rectangular(dialect: Dialect) -> tuple[Layout, pl.DataFrame, Integers] | None:
         try:
@@ -139,6 +148,25 @@ def _best_reading(
     if found[1].width > 1 and _has_rows_inside_cells(found[1], dialect.separator):
         return rectangular(plain) or found
     return found
+
+
+def _body(data: Bytes, layout: Layout, floats: set[int]) -> tuple[pl.DataFrame, Integers]:
+    """All rows below the header, and their lengths. Columns in `floats` are numbers if they prove to be."""
+    width = layout.start.width
+    frames: list[pl.DataFrame] = []
+    lengths: list[Integers] = [np.zeros(0, np.int32)]
+    for cells, some in tokenise(
+        data, layout.dialect, width, start=layout.offset, first_row=layout.first_row, floats=floats
+    ):
+        if floats and pl.Float64 not in cells.dtypes:
+            numbers = {at: read_plain_numbers(cells[:, at]) for at in floats}
+            if failed := {at for at, column in numbers.items() if column is None}:
+                return _body(data, layout, floats - failed if len(frames) < 3 else set())
+            cells = cells.with_columns(numbers.values())
+        frames.append(cells)
+        lengths.append(some)
+    empty = pl.DataFrame(schema={str(at): pl.String for at in range(width)})
+    return pl.concat(frames or [empty]), np.concatenate(lengths)
 
 
 def _has_rows_inside_cells(frame: pl.DataFrame, separator: str) -> bool:

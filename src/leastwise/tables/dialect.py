@@ -6,7 +6,8 @@ from collections import Counter
 from leastwise.tables.header import is_value
 from leastwise.tables.options import SEPARATORS, SPACES, ReadOptions
 from leastwise.tables.schema import Schema
-from leastwise.tables.tokenise import Dialect, is_comment, records
+from leastwise.tables.strict import Dialect
+from leastwise.tables.tokenise import is_comment, records
 
 _CANDIDATES = ",;\t|"
 _SNIFFED_CHARACTERS = 20_000
@@ -24,7 +25,7 @@ def choose_dialect(head: str, options: ReadOptions, schema: Schema | None) -> Di
     if (declared := _DECLARATION.match(head)) and declared[1].isascii():
         return Dialect(declared[1], quote)
     lines = [line for line in re.split("\r\n?|\n", head) if line.strip() and not is_comment([line])]
-    sample = "\n".join(lines[:200] or [head])
+    sample = "\n".join(lines[:200] or [head]).replace("\0", "")
     # A few rows say little, so the training file's separator stands if it gives the training file's shape.
     if schema and schema.separator is not None:
         width, share = _shape(_rows(sample, Dialect(schema.separator, quote)))
@@ -36,8 +37,20 @@ def choose_dialect(head: str, options: ReadOptions, schema: Schema | None) -> Di
             and (not schema.separator or schema.separator not in sample)
         ):
             return Dialect("", quote)
+    if _is_one_column(lines[:200]):
+        return Dialect("", quote)
     dialect = _sniffed(sample, quote, may_change_quote=options.quote is None)
     return Dialect(SPACES, quote) if _is_spaced(sample, dialect) else dialect
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether one word heads lines whose commas are decimal marks, or the uneven commas of prose."""
+    if len(lines) < 2 or not re.fullmatch(r"[^\W\d][\w.-]*", lines[0].strip()):
+        return False
+    if all(re.fullmatch(r"\s*-?[0-9.]+(,[0-9]+)?\s*", line) for line in lines[1:]):
+        return True
+    commas = Counter(line.count(",") for line in lines[1:])
+    return max(commas.values()) < 0.8 * commas.total() and not re.search(r",\S|\t", "\n".join(lines))
 
 
 def _sniffed(sample: str, quote: str, may_change_quote: bool) -> Dialect:
@@ -45,6 +58,8 @@ def _sniffed(sample: str, quote: str, may_change_quote: bool) -> Dialect:
     shapes = {separator: _shape(_rows(sample, Dialect(separator, quote))) for separator in present}
     even = [separator for separator, (width, share) in shapes.items() if width > 1 and share == 1]
     single_quoted = may_change_quote and re.search(f"(?m)(^|[{_CANDIDATES}])'.*'([{_CANDIDATES}]|$)", sample)
+    if "\t" in even:  # tabs are seldom part of a text
+        even = ["\t"]
     if len(even) == 1 and not single_quoted:
         return Dialect(even[0], quote)
     splitting = even or [separator for separator, (width, _) in shapes.items() if width > 1]
@@ -72,18 +87,17 @@ def _shape(rows: list[list[str]]) -> tuple[int, float]:
 
 def _is_spaced(sample: str, dialect: Dialect) -> bool:
     """Whether runs of spaces cut the lines into more columns than `dialect` does, with numbers in them."""
-    aligned = re.search(r"\S  +\S", sample) is not None
-    if dialect.separator and not (
-        dialect.separator == "\t" and aligned and _shape(_rows(sample, dialect))[0] == 2
-    ):
+    if dialect.separator and not re.search(r"\S  +\S", sample):
         return False
     rows = _rows(sample, dialect._replace(separator=SPACES))
     width, share = _shape(rows)
-    if (
-        width <= 1 + bool(dialect.separator)
-        or share < 0.7
-        or len(rows[0]) == 1 == len(rows) - round(share * len(rows))
-    ):
+    if dialect.separator:
+        other_width, other_share = _shape(_rows(sample, dialect))
+        before_a_label = dialect.separator == "\t" and other_width == 2
+        if width <= other_width or not (before_a_label or other_share < share == 1):
+            return False
+    one_word_header = width > 1 and len(rows[0]) == 1 == sum(len(row) != width for row in rows)
+    if width <= 1 or share < 0.7 or one_word_header:
         return False
     columns = zip(*(row for row in rows if len(row) == width), strict=True)
     return any(2 * sum(map(is_value, column)) >= len(column) for column in columns)

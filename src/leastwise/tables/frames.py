@@ -1,8 +1,10 @@
 """Sources that bring their own names and types: data frames, Parquet and JSON Lines."""
 
-import io
+import contextlib
+import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,12 @@ from leastwise.tables.cells import Cells
 from leastwise.tables.findings import Findings, quoted
 from leastwise.tables.names import distinct_names, numbered
 from leastwise.tables.source import Bytes, decoded
+from leastwise.tables.tokenise import is_comment
 
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:')
+_DEEPEST = 10
+
+_COMMENTS = rb"(?:\s*(?://|#|```).*\n)*+"
+_JSON = re.compile(rb"(?:\xef\xbb\xbf)?" + _COMMENTS + rb'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:')
 
 
 def is_json(data: Bytes) -> bool:
@@ -24,31 +30,54 @@ def is_json(data: Bytes) -> bool:
 
 def read_json(data: Bytes, findings: Findings) -> Cells:
     """JSON Lines, or one array of objects."""
-    text = decoded(data).removeprefix("\ufeff").strip()
-    read = pl.read_json if text.startswith("[") else pl.read_ndjson
+    text = decoded(data).removeprefix("\ufeff")
+    if text.lstrip().startswith("["):
+        objects = _parsed(text, 0)
+        rows = list(range(1, len(objects) + 1))
+    else:
+        lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()}
+        findings.skipped([number for number, line in lines.items() if is_comment([line])], "comment row")
+        rows = [number for number, line in lines.items() if not is_comment([line])]
+        objects = [_parsed(lines[number], number - 1) for number in rows]
+    flat = [dict(_fields(one, row)) for one, row in zip(objects, rows, strict=True)]
+    names = dict.fromkeys(name for fields in flat for name in fields)
+    limits.check_columns(len(names))
+    limits.check_cells(len(names) * len(flat), 10 * len(text))
+    cells = from_frame({name: [fields.get(name) for fields in flat] for name in names}, findings)
+    return replace(cells, rows=np.array(rows))
+
+
+def _parsed(text: str, lines_before: int) -> Any:
+    """Python's parser takes NaN, integers of any length and a field whose type varies; Polars' does not."""
     try:
-        return from_frame(read(io.BytesIO(text.encode()), infer_schema_length=None), findings)
-    except pl.exceptions.PolarsError as error:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise DataError(
-            f"{_json_fault(text) or _first_line(error)} JSON Lines has one whole object on each line."
+            f"Line {lines_before + getattr(error, 'lineno', 1):,} is not valid JSON "
+            f"({getattr(error, 'msg', 'it is too long or too deep')}). "
+            "JSON Lines has one whole object on each line."
         ) from None
 
 
-def _json_fault(text: str) -> str | None:
-    import json
-
-    for number, line in enumerate([text] if text.startswith("[") else text.split("\n")):
-        try:
-            json.loads(line.strip() or "{}")
-        except json.JSONDecodeError as error:
-            return f"Line {number + error.lineno:,} is not valid JSON ({error.msg})."
-    return None
+def _fields(one: Any, row: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """An object's values, with those of a nested one named `outer.inner`."""
+    if not isinstance(one, dict):
+        raise DataError(f"Row {row:,} is not a JSON object with a value for each column.")
+    for name, value in one.items():
+        if isinstance(value, dict) and prefix.count(".") < _DEEPEST:
+            yield from _fields(value, row, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
 
 
 def read_parquet(data: Bytes, findings: Findings) -> Cells:
     try:
         file = pl.scan_parquet(data[:])
-        limits.check_columns(len(file.collect_schema()))
+        width = len(file.collect_schema())
+        limits.check_columns(width)
+        limits.check_cells(
+            width * file.select(pl.len()).collect().item(), limits.MOST_PACKING_RATIO * len(data)
+        )
         return from_frame(file.collect(), findings)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise DataError(f"The Parquet file is damaged or cut short. {_first_line(error)}") from None
@@ -109,22 +138,30 @@ def _from_sequence(values: Any) -> pl.Series:
     if isinstance(values, pl.Series) or (isinstance(values, np.ndarray) and values.dtype != object):
         return pl.Series(values)
     values = list(values)
-    try:
-        series = pl.Series(values)
-        if series.dtype != pl.Object and len(set(map(type, values)) - {type(None)}) <= 1:
-            return series
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        pass
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int, float} or (len(kinds) == 1 and kinds.isdisjoint((list, tuple, dict))):
+        with contextlib.suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            series = pl.Series(values, dtype=pl.Float64 if float in kinds else None)
+            if series.dtype != pl.Object:
+                return series
+    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return text.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
 
 
 def _flattened(name: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
     """A nested object as columns named `outer.inner`, and a list as the text of its items."""
+    column = column.alias("cell")
     if isinstance(column.dtype, pl.Struct):
         for inner in column.struct.unnest():
             yield from _flattened(f"{name}.{inner.name}", inner)
     elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        cells = (", ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in column.to_list())
-        yield name, pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        yield (
+            name,
+            pl.Series([None if cell is None else _text(cell) for cell in column.to_list()], dtype=pl.String),
+        )
     else:
         yield name, column

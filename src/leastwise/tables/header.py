@@ -27,7 +27,7 @@ def is_value(cell: str) -> bool:
     return len(cell) < 60 and _VALUE.fullmatch(cell) is not None
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return cell.lower() not in NEVER_A_VALUE and not is_value(cell)
 
 
@@ -44,8 +44,9 @@ class _Body:
 
     def __init__(self, rows: list[Row]) -> None:
         filled = [row for row in rows if any(row)]
-        self.rows = [row for row in filled if not is_comment(row)] or filled
-        later = self.rows[len(self.rows) // 3 :]
+        plain = [row for row in filled if not is_comment(row)]
+        later = plain if len(plain) > 1 else filled  # in a column of hashtags, only the header is plain
+        later = later[len(later) // 3 :]
         lengths = Counter(map(len, later))
         self.length = max(lengths, key=lambda length: (lengths[length], length))
         later = [row for row in later if len(row) == self.length]
@@ -54,7 +55,7 @@ class _Body:
         self.valued = [
             at
             for at in self.used
-            if sum(map(is_value, self.columns[at])) >= max(1, sum(map(_is_word, self.columns[at])))
+            if sum(map(is_value, self.columns[at])) >= max(1, sum(map(is_word, self.columns[at])))
         ]
 
     def cells(self, row: Row, positions: list[int]) -> Row:
@@ -72,12 +73,12 @@ class _Body:
         return (
             bool(self.valued)
             and self.is_complete(row)
-            and all(map(_is_word, self.cells(row, self.valued[-20:])))
+            and all(map(is_word, self.cells(row, self.valued[-20:])))
         )
 
     def is_header(self, row: Row, below: list[Row]) -> bool:
         over_values = self.cells(row, self.valued)
-        words, values = sum(map(_is_word, over_values)), sum(map(is_value, over_values))
+        words, values = sum(map(is_word, over_values)), sum(map(is_value, over_values))
         if words > values:
             return True
         if _is_series(over_values) and not any(
@@ -88,11 +89,13 @@ class _Body:
             return False
         if not values and any(cell.lower() in NEVER_A_VALUE for cell in over_values[1:]):
             return False
-        # Among words, a name does not come again further down its column, as a level does.
-        wordy = [at for at, cell in enumerate(row) if cell and at not in self.valued]
-        return not any(
-            at < len(other) and other[at] == row[at] for other in below if other != row for at in wordy
-        )
+        # Among words, a level comes again further down its column, and a name does not.
+        votes = 0
+        for at, cell in enumerate(row[:200]):
+            column = [other[at] for other in below if at < len(other) and other != row]
+            if cell and at not in self.valued and column:
+                votes += -1 if cell in column else 4 * len(set(column)) <= len(column)
+        return votes >= 0
 
 
 def _is_series(cells: Row) -> bool:
@@ -147,32 +150,25 @@ def _row_of_names(rows: list[Row], schema: Schema) -> int | None:
 
 
 def _first_spanning_row(rows: list[Row], body: _Body) -> int:
-    spanning = [index for index, row in enumerate(rows) if body.could_start(row)]
-    plain = [index for index in spanning if not is_comment(rows[index])] or spanning
-    if not plain:
+    spanning = [
+        index
+        for index, row in enumerate(rows)
+        if body.could_start(row)
+        and not (is_comment(row) and (len(row) != body.length or len(body.used) == 1))
+    ]
+    if not spanning:
         return next(index for index, row in enumerate(rows) if any(row))
-    first = plain[0]
+    first = rows[spanning[0]]
     # Lines above the header can span a narrow table too. They are uneven, or a blank line sets them apart.
-    for index in plain[1:20]:
-        if body.is_all_names(rows[index]) and rows[index] != rows[first]:
-            uneven = not body.is_complete(rows[first]) or len(rows[first]) != len(rows[index])
-            apart = not any(rows[index - 1]) and not body.is_all_names(rows[first])
-            if uneven or apart or (not any(rows[index - 1]) and all(map(any, rows[index : index + 3]))):
-                first = index
-            break
-    # Some programs write the header as a comment, and "#" is a common name for a column of row numbers.
-    above = rows[first - 1] if first else []
-    if (
-        len(above) == body.length
-        and is_comment(above)
-        and body.is_all_names(above)
-        and not body.is_all_names(rows[first])
-    ):
-        return first - 1
-    return first
+    for index in spanning[1:20]:
+        if body.is_all_names(rows[index]) and rows[index] != first:
+            uneven = is_comment(first) or not body.is_complete(first) or len(first) != len(rows[index])
+            apart = not any(rows[index - 1]) and all(map(any, rows[index : index + 3]))
+            return index if uneven or apart else spanning[0]
+    return spanning[0]
 
 
 def _is_sparse_data(row: Row, body: _Body) -> bool:
     """Whether a mostly empty row above a table with no header is data all the same."""
     cells = body.cells(row, body.valued)
-    return any(map(is_value, cells)) and not any(map(_is_word, cells))
+    return any(map(is_value, cells)) and not any(map(is_word, cells))

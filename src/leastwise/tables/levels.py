@@ -11,22 +11,24 @@ from leastwise.record import Array, Integers
 from leastwise.tables.names import INVISIBLE
 
 MISSING = -1  # as a code. It indexes the last entry of a lookup table, which is kept for it.
+# What word processors put in place of typed quotes and hyphens, and characters that do not show.
+_PLAIN_FORMS = dict(zip("‘’“”‐–—−", "''\"\"----", strict=True)) | dict.fromkeys(f"{INVISIBLE}\0", "")
 
 
 def level_keys(spellings: pl.Series) -> pl.Series:
     """The same for spellings that differ only in case, spacing or Unicode form, and for 7 and 7.0."""
-    folded = pl.first().str.normalize("NFKC").str.to_uppercase().str.to_lowercase()  # so that ß meets SS
-    spaced = (
-        folded.str.replace_all(f"[{INVISIBLE}]", "").str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
-    )
-    return spellings.to_frame().select(spaced.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", "${1}")).to_series()
+    key = pl.first().str.normalize("NFKC").str.to_uppercase().str.to_lowercase()  # so that ß meets SS
+    key = key.str.replace_many(list(_PLAIN_FORMS), list(_PLAIN_FORMS.values()))
+    key = key.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
+    return spellings.to_frame().select(key.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", "${1}")).to_series()
 
 
 def dictionary(cells: pl.Series) -> tuple[Integers, pl.Series]:
     """Each cell's code, and the distinct cells in order of first appearance."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(MISSING)
-    return codes.to_numpy(), distinct
+    categories = pl.Categories.random()
+    coded = cells.cast(pl.Categorical(categories))
+    codes = coded.to_physical().reinterpret(signed=True).fill_null(MISSING)
+    return codes.to_numpy(), categories.to_series()
 
 
 def look_up(table: Array, codes: Integers, missing: Any) -> Array:

@@ -5,6 +5,7 @@ from leastwise.errors import DataError
 MOST_COLUMNS = 100_000
 MOST_CELL_CHARACTERS = 10_000_000
 MOST_UNPACKED_BYTES = 8 * 2**30
+FREE_CELLS = 50_000_000
 MOST_SHEET_CELLS = 200_000_000
 # Tables pack about tenfold. Past this size, packing far tighter than that marks a decompression bomb.
 FREELY_UNPACKED_BYTES = 256 * 2**20
@@ -16,6 +17,15 @@ def check_columns(count: int) -> None:
         raise DataError(
             f"The table has {count:,} columns or more, and the limit is {MOST_COLUMNS:,}. "
             "Check --separator, or save fewer columns."
+        )
+
+
+def check_cells(count: int, backed: int) -> None:
+    """Refuse a table with far more cells than its file holds. `backed` is the most that its size explains."""
+    if count > max(FREE_CELLS, backed):
+        raise DataError(
+            f"The table would have {count:,} cells or more, far more than a file of its size fills. Check "
+            "that every row has the same columns."
         )
 
 

@@ -20,7 +20,8 @@ class ReadOptions:
     header: True or "yes", False or "no", or the number of the row that holds the names, from 1.
     decimal: "." or ",".
     day_first: whether 01/02/2024 is in February (True) or in January (False).
-    na: more spellings of a missing value, each "VALUE" or "COLUMN=VALUE".
+    na: more spellings of a missing value, each "VALUE" or "COLUMN=VALUE". An empty value keeps the
+        usual ones, such as NA and ?, as levels of a category.
     encoding: of a text file that is not UTF-8, by any name that Python knows.
     sheet: of a workbook, by name or by number from 1.
     categorical, text, numeric: columns to read as that type, and never to take for identifiers.

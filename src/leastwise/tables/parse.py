@@ -8,22 +8,37 @@ import polars as pl
 
 from leastwise.errors import DataError
 from leastwise.record import Array, Floats, Integers
+from leastwise.tables import roles
+from leastwise.tables.categories import coded_column, gaps, missing_among_words
 from leastwise.tables.conventions import Conventions
 from leastwise.tables.dates import in_days, read_dates, read_iso, read_times
+from leastwise.tables.distinct import Distinct
 from leastwise.tables.findings import Findings, counted, listed, quoted
-from leastwise.tables.levels import MISSING, Levels, dictionary, level_keys, look_up, tally
-from leastwise.tables.numbers import NEVER_A_LEVEL, NEVER_A_VALUE, read_numbers, with_mark
-from leastwise.tables.roles import role_of_words
+from leastwise.tables.numbers import (
+    NEVER_A_LEVEL,
+    NEVER_A_VALUE,
+    PROBE,
+    as_array,
+    has_fractions,
+    read_numbers,
+    read_plain_numbers,
+    shared_unit,
+    with_mark,
+)
 from leastwise.tables.schema import ColumnType, Kind
-from leastwise.tables.table import Column, spelled
+from leastwise.tables.table import Column
 
-_PROBE = 200
 _NOUNS = {"number": "number", "date": "date", "time": "time of day"}
-_CODE = r"^0[0-9]{2,}$|^[0-9]{17,}$"  # leading zeros, or more digits than a float holds
+# Loose patterns that every cell of a kind matches. They rule a kind out without the cost of parsing.
+_OUTLINES = {
+    "number": r"^\D{0,5}\d[\d\W]*([eE][-+]?\d+)?\D{0,12}$",
+    "date": r"\d[-/.年 ]+\d|\d{5}|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+    "time": r"\d[:.]\d\d",
+}
 
 
 class ColumnParser:
-    """Reads one column. All but plain numbers and ISO dates are parsed once for each distinct cell.
+    """Reads one column, and keeps what it has to say about it in `findings`.
 
     `missing` lists the user's spellings of a missing value, and `saved` is the type that a model expects.
     """
@@ -36,109 +51,152 @@ class ColumnParser:
         missing: tuple[str, ...] = (),
         saved: ColumnType | None = None,
     ) -> None:
-        self.cells, self.rows, self.conventions, self.saved = cells, rows, conventions, saved
+        self.cells = cells.alias("cell")  # Polars would take a name such as * or ^a$ for a pattern
+        self.rows, self.conventions, self.saved = rows, conventions, saved
         self.name = saved.name if saved else cells.name
         self.missing = tuple(dict.fromkeys((*(saved.missing if saved else ()), *missing)))
         self.findings = Findings()
 
-    def infer(self) -> Column:
-        """The column as the type that fits it."""
-        dtype = self.cells.dtype
-        if dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+    def infer(self, is_target: bool = False) -> Column:
+        """The column as the type that fits it. A target is never free text or an identifier."""
+        kind = self._kind()
+        if kind is None and is_target:
             return self.parse("category")
-        if dtype != pl.String:
-            return self.parse(
-                "date" if dtype in (pl.Date, pl.Datetime) else "time" if dtype == pl.Time else "number"
+        if kind is None:
+            present = ~gaps(self._distinct, self._missing_words)
+            role = roles.role_of_words(
+                self.name, self._distinct.cells.filter(present), self._distinct.counts[present]
             )
-        if self._plain_numbers is not None:
-            return self._codes() if self._has_codes(self._plain_numbers) else self.parse("number")
-        if self._iso_dates is not None:
+            return self.parse("text" if role == "text" else "category", identifier=role == "identifier")
+        column = self.parse(kind)
+        if kind == "number" and not is_target and roles.is_numbered_date(self.name, column.values):
+            self.findings.guess("numbers", "dates", "--numeric")
             return self.parse("date")
-        if not self._could_be_value.any():
-            return self.parse("category" if (self._distinct.str.to_lowercase() == "none").any() else "number")
-        kind = self._kind_of_values()
-        if (
-            kind == "number"
-            and self._distinct.str.contains(_CODE).any()
-            and not self._distinct.str.contains("[0-9][.,]").any()
-        ):
-            return self._codes()
-        return self.parse(kind) if kind else self._words()
+        return column
 
-    def parse(self, kind: Kind) -> Column:
+    def parse(self, kind: Kind, identifier: bool = False) -> Column:
         """The column as this type. Cells that do not fit are missing, and are reported."""
-        column = ColumnType(self.name, kind, missing=self.missing)
         if kind in ("category", "text"):
-            return self._levels(column, merge=kind == "category")
-        if (values := self._direct(kind)) is not None:
-            # Plain decimals show the mark, which a later file of doubtful cells will need.
-            shows_mark = (
-                kind == "number"
-                and (values[:_PROBE] != np.floor(values[:_PROBE]))[~np.isnan(values[:_PROBE])].any()
-            )
-            return Column(
-                replace(column, decimal="." if shows_mark else None), self._without_sentinels(values)
-            )
-        if kind == "number":
-            mark = self.conventions.decimal(
-                self.name, self._distinct, self._numbers, self.saved, self._locate
-            )
-            column, parsed = replace(column, decimal=mark), with_mark(self._numbers, mark or ".")
-            self._report_signs(parsed)
-        elif kind == "date":
-            day_first = self.conventions.day_first(self.name, self._dates, self.saved, self._locate)
-            column, parsed = (
-                replace(column, day_first=day_first),
-                self._dates["month" if day_first is False else "day"],
-            )
-        else:
-            parsed = read_times(self._distinct)
-        self._report_strays(self._could_be_value & parsed.is_null().to_numpy(), kind)
-        values = look_up(
-            np.where(self._could_be_value, parsed.to_numpy(), np.nan), self._dictionary[0], np.nan
-        )
+            column = ColumnType(self.name, kind, identifier, self._missing_words)
+            return coded_column(self._distinct, column, self.findings)
+        column = ColumnType(self.name, kind, identifier, self.missing)
+        values = self._direct(kind)
+        if values is None:
+            column, parsed = self._settled(column)
+            self._report_unread(parsed.is_null().to_numpy(), kind)
+            values = self._distinct.by_row(np.where(self._could_be_value, parsed.to_numpy(), np.nan), np.nan)
+        elif kind == "number" and has_fractions(values[:PROBE]):
+            column = replace(column, decimal=".")  # for a later file whose cells are all doubtful
         return Column(column, self._without_sentinels(values) if kind == "number" else values)
 
-    # The quick routes
+    def _kind(self) -> Kind | None:
+        """The type that the cells settle by themselves, or None if they are words."""
+        dtype = self.cells.dtype
+        if dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+            return "category"
+        if dtype != pl.String:
+            return "date" if dtype in (pl.Date, pl.Datetime) else "time" if dtype == pl.Time else "number"
+        if self._iso_dates is not None:
+            return "date"
+        kind = "number" if self._plain_numbers is not None else self._kind_of_values()
+        if kind == "number" and roles.are_codes(self.cells) and not roles.names_a_date(self.name):
+            self.findings.guess("digits", "codes, for their leading zeros or length", "--numeric")
+            return None
+        return kind
+
+    def _kind_of_values(self) -> Kind | None:
+        """Number, date or time, if all but a few stray cells are of that kind."""
+        cells = self._distinct.cells
+        sample = cells.gather_every(1 + len(cells) // PROBE)
+        sample = sample.filter(self._are_not_markers(sample))
+        if not len(sample):
+            return "number" if gaps(self._distinct, (*NEVER_A_LEVEL, *self.missing)).all() else None
+        if not sample.str.contains(r"\d").any():
+            return None
+        kind: Kind
+        for kind in "number", "date", "time":
+            if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample):
+                readings = (
+                    self._numbers if kind == "number" else self._dates if kind == "date" else self._times
+                )
+                fits = np.isfinite(pl.DataFrame(readings).to_numpy()).any(axis=1)
+                counts, candidates = self._distinct.counts, self._could_be_value
+                if roles.strays_are_few(counts[candidates & fits], counts[candidates & ~fits]):
+                    return kind
+        return None
 
     def _direct(self, kind: Kind) -> Floats | None:
+        """The values, where the source has typed them or a program has written them."""
         dtype = self.cells.dtype
         if kind == "number" and (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null, pl.Duration)):
             numbers = self.cells.dt.total_microseconds() / 1e6 if dtype == pl.Duration else self.cells
-            return numbers.cast(pl.Float64).to_numpy()
+            return as_array(numbers.cast(pl.Float64))
         if (kind == "date" and dtype in (pl.Date, pl.Datetime)) or (kind == "time" and dtype == pl.Time):
-            return in_days(self.cells).to_numpy()
+            days = in_days(self.cells)
+            return None if self.missing else days.to_numpy()
         if dtype != pl.String or kind == "time":
             return None
         return self._plain_numbers if kind == "number" else self._iso_dates
 
+    def _settled(self, column: ColumnType) -> tuple[ColumnType, pl.Series]:
+        """The type with its convention chosen, and each distinct cell's value by that convention."""
+        if column.kind == "time":
+            return column, self._times
+        if column.kind == "date":
+            day_first = self.conventions.day_first(self.name, self._distinct, self._dates, self.saved)
+            return replace(column, day_first=day_first), self._dates["month" if day_first is False else "day"]
+        mark = self.conventions.decimal(self.name, self._distinct, self._numbers, self.saved)
+        parsed = with_mark(self._numbers, mark or ".")
+        self._report_signs(self._distinct.cells.filter(parsed.is_not_null()))
+        return replace(column, decimal=mark, unit=self._unit), parsed
+
     @cached_property
     def _plain_numbers(self) -> Floats | None:
-        """The values, if every cell is empty, a usual marker of a gap, or a number as a program writes it."""
-        for cells in self.cells.head(_PROBE), self.cells:
-            numbers = cells.cast(pl.Float64, strict=False)
-            if numbers.null_count() > cells.null_count():
-                rest = cells.filter(numbers.is_null()).drop_nulls()
-                if numbers.null_count() == len(cells) or not rest.is_in([*NEVER_A_LEVEL, " ", ""]).all():
-                    return None
-        if (
-            not self.conventions.points_are_decimal(self.saved)
-            and self.cells.str.contains(".", literal=True).any()
-        ):
+        numbers = read_plain_numbers(self.cells)
+        if numbers is None:
             return None
-        return numbers.to_numpy()
+        sure = (
+            self.conventions.points_are_decimal(self.saved)
+            or not self.cells.str.contains(".", literal=True).any()
+        )
+        return as_array(numbers) if sure else None
 
     @cached_property
     def _iso_dates(self) -> Floats | None:
-        days = None if self.missing or read_iso(self.cells.head(_PROBE)) is None else read_iso(self.cells)
+        days = None if self.missing or read_iso(self.cells.head(PROBE)) is None else read_iso(self.cells)
         return None if days is None else days.to_numpy()
 
-    def _has_codes(self, values: Floats) -> bool:
-        if (values[:_PROBE] % 1 > 0).any():
-            return False
-        lengths = self.cells.str.len_bytes()
-        suspects = self.cells.filter((self.cells.str.starts_with("0") & (lengths > 2)) | (lengths > 16))
-        return bool(suspects.str.contains(_CODE).any()) and not (values % 1 > 0).any()
+    @cached_property
+    def _distinct(self) -> Distinct:
+        return Distinct(self.cells, self.rows)
+
+    @cached_property
+    def _missing_words(self) -> tuple[str, ...]:
+        return self.missing if self.saved else missing_among_words(self._distinct, self.missing)
+
+    @cached_property
+    def _could_be_value(self) -> Array:
+        return self._are_not_markers(self._distinct.cells)
+
+    def _are_not_markers(self, cells: pl.Series) -> Array:
+        markers = [*NEVER_A_VALUE, *(marker.lower() for marker in self.missing)]
+        return ~cells.str.to_lowercase().is_in(markers).to_numpy()
+
+    @cached_property
+    def _unit(self) -> str:
+        return self.saved.unit if self.saved else shared_unit(self._distinct.cells)
+
+    @cached_property
+    def _numbers(self) -> pl.DataFrame:
+        return read_numbers(self._distinct.cells, self._unit)
+
+    @cached_property
+    def _dates(self) -> pl.DataFrame:
+        return read_dates(self._distinct.cells)
+
+    @cached_property
+    def _times(self) -> pl.Series:
+        return read_times(self._distinct.cells)
 
     def _without_sentinels(self, values: Floats) -> Floats:
         gone = np.isinf(values)
@@ -148,72 +206,10 @@ class ColumnParser:
                 f"missing (first in row {self.rows[gone.argmax()]})."
             )
         if self.missing:
-            sentinels = with_mark(read_numbers(pl.Series(self.missing)), ".").drop_nulls().to_numpy()
-            gone |= np.isin(values, sentinels)
+            gone |= np.isin(values, self.conventions.sentinels(self.missing))
         return np.where(gone, np.nan, values) if gone.any() else values
 
-    # Distinct cells
-
-    @cached_property
-    def _dictionary(self) -> tuple[Integers, pl.Series]:
-        cells = self.cells
-        if cells.dtype.is_float():
-            cells = spelled(cells.fill_nan(None))
-        elif cells.dtype == pl.Duration:
-            cells = cells.dt.to_string("polars")
-        codes, distinct = dictionary(cells.cast(pl.String))
-        return codes, distinct.str.strip_chars()
-
-    @property
-    def _distinct(self) -> pl.Series:
-        return self._dictionary[1]
-
-    @cached_property
-    def _counts(self) -> Integers:
-        return tally(self._dictionary[0], len(self._distinct))
-
-    @cached_property
-    def _could_be_value(self) -> Array:
-        markers = [*NEVER_A_VALUE, *(marker.lower() for marker in self.missing)]
-        return ~self._distinct.str.to_lowercase().is_in(markers).to_numpy()
-
-    @cached_property
-    def _numbers(self) -> pl.DataFrame:
-        return read_numbers(self._distinct)
-
-    @cached_property
-    def _dates(self) -> pl.DataFrame:
-        return read_dates(self._distinct)
-
-    def _locate(self, mask: pl.Series) -> str:
-        code = mask.arg_true()[0]
-        return f"{quoted(self._distinct[code])} (row {self.rows[(self._dictionary[0] == code).argmax()]})"
-
-    def _kind_of_values(self) -> Kind | None:
-        """Number, date or time, if all but a few stray cells are of that kind."""
-        candidates = self._could_be_value
-        # Where many cells differ, a spread of them rules a kind out without the cost of parsing them all.
-        sample = self._distinct.filter(candidates).gather_every(max(1, len(self._distinct) // _PROBE))
-        if not sample.str.contains("[0-9]").any():
-            return None
-        few = len(self._distinct) <= 10 * _PROBE
-        kind: Kind
-        for kind, read in ("number", read_numbers), ("date", read_dates), ("time", read_times):
-            if few or 4 * _readable(read(sample)).sum() > len(sample):
-                readings = (
-                    read_times(self._distinct)
-                    if kind == "time"
-                    else self._numbers
-                    if kind == "number"
-                    else self._dates
-                )
-                fits = _readable(readings)
-                if _strays_are_few(self._counts[candidates & fits], self._counts[candidates & ~fits]):
-                    return kind
-        return None
-
-    def _report_signs(self, parsed: pl.Series) -> None:
-        numbers = self._distinct.filter(parsed.is_not_null())
+    def _report_signs(self, numbers: pl.Series) -> None:
         percent = numbers.str.ends_with("%")
         if percent.any():
             mixed = "" if percent.all() else ", and numbers without the sign as they stand"
@@ -224,101 +220,25 @@ class ColumnParser:
                 f"Column {quoted(self.name)} mixes currencies ({listed(signs)}), which are not converted."
             )
 
-    def _report_strays(self, stray: Array, kind: Kind) -> None:
+    def _report_unread(self, unread: Array, kind: Kind) -> None:
+        distinct, stray = self._distinct, unread & self._could_be_value
+        words = distinct.cells.filter(
+            ~self._could_be_value & ~gaps(distinct, (*NEVER_A_LEVEL, *self.missing))
+        )
+        if len(words) and not self.saved:
+            self.findings.guess("missing", listed(words.unique().sort()), "--categorical")
         if not stray.any():
             return
-        codes = self._dictionary[0]
-        rows = np.flatnonzero(look_up(stray, codes, False))
+        rows = np.flatnonzero(distinct.by_row(stray, False))
         examples = ", ".join(
-            f"{quoted(self._distinct[int(codes[at])])} in row {self.rows[at]}" for at in rows[:3]
+            f"{quoted(distinct.cells[int(distinct.codes[at])])} in row {self.rows[at]}" for at in rows[:3]
         )
-        found = f"Column {quoted(self.name)} has {counted(len(rows), 'cell')} with no {_NOUNS[kind]}"
         examples += " and more" * (len(rows) > 3)
-        n_read = self._counts[self._could_be_value].sum() - len(rows)
+        found = f"Column {quoted(self.name)} has {counted(len(rows), 'cell')} with no {_NOUNS[kind]}"
+        n_read = distinct.counts[self._could_be_value].sum() - len(rows)
         if self.saved and len(rows) >= 5 and (not n_read or (stray.sum() > 3 and len(rows) > n_read)):
             raise DataError(
                 f"{found} ({examples}), where the model expects one. Check that it is the right column, "
                 "or name these cells with --na if they mean missing."
             )
         self.findings.note(f"{found}, read as missing: {examples}.")
-
-    # Categories and text
-
-    def _codes(self) -> Column:
-        self.findings.guess("digits", "codes and not amounts, for their leading zeros or length", "--numeric")
-        return self._words()
-
-    def _words(self) -> Column:
-        present = ~self._gaps
-        role = role_of_words(self.name, self._distinct.filter(present), int(self._counts[present].sum()))
-        column = ColumnType(self.name, "text" if role == "text" else "category", role == "identifier")
-        return self._levels(column, merge=role == "category")
-
-    @cached_property
-    def _markers(self) -> tuple[str, ...]:
-        """What means missing among words: the user's or the model's list, or else the usual one."""
-        if self.saved or self.missing:
-            return self.missing
-        others = self._distinct.head(_PROBE).filter(~self._distinct.head(_PROBE).is_in(["", *NEVER_A_LEVEL]))
-        two_letter_codes = (
-            len(others) > 1 and others.str.contains("^[A-Z]{2,4}$").all()
-        )  # Namibia, North America
-        return tuple(marker for marker in NEVER_A_LEVEL if not (marker == "NA" and two_letter_codes))
-
-    @cached_property
-    def _gaps(self) -> Array:
-        return self._distinct.is_in(["", *self._markers]).to_numpy()
-
-    def _levels(self, column: ColumnType, merge: bool) -> Column:
-        column = replace(column, missing=self._markers)
-        present = np.flatnonzero(~self._gaps)
-        spellings, keys = self._distinct.gather(present), None
-        new_codes = np.full(len(self._distinct), MISSING, np.int32)
-        new_codes[present] = np.arange(len(present))
-        if merge:
-            new_codes[present], spellings, keys = self._merged(spellings, self._counts[present])
-        markers = [
-            cell
-            for cell in self._distinct.filter(self._gaps).unique().sort()
-            if cell and cell not in self.missing
-        ]
-        if markers:
-            self.findings.guess("missing", listed(markers), "--na")
-        return Column(column, look_up(new_codes, self._dictionary[0], MISSING), Levels(spellings, keys))
-
-    def _merged(self, spellings: pl.Series, counts: Integers) -> tuple[Array, pl.Series, pl.Series]:
-        """Each spelling's code, with levels in sorted order and each under its commonest spelling."""
-        frame = pl.DataFrame({"key": level_keys(spellings), "count": -counts, "spelling": spellings})
-        frame = frame.with_row_index("index").sort("key", "count", "spelling")
-        is_first = frame["key"].is_first_distinct().to_numpy()
-        sorted_codes = np.cumsum(is_first) - 1
-        codes = np.empty(len(spellings), np.int32)
-        codes[frame["index"].to_numpy()] = sorted_codes
-        levels = frame.filter(is_first)
-        respelled = frame["spelling"] != levels["spelling"].gather(sorted_codes)
-        if respelled.any():
-            at = respelled.arg_true()[0]
-            self.findings.note(
-                f"Column {quoted(self.name)} has {counted(int(respelled.sum()), 'spelling')} merged with "
-                "another that differs only in case, spacing or form, such as "
-                f"{quoted(frame['spelling'][at])} with {quoted(levels['spelling'][int(sorted_codes[at])])}."
-            )
-        return codes, levels["spelling"], levels["key"]
-
-
-def _readable(readings: pl.DataFrame | pl.Series) -> Array:
-    return np.isfinite(pl.DataFrame(readings).to_numpy()).any(axis=1)
-
-
-def _strays_are_few(values: Integers, strays: Integers) -> bool:
-    """Whether a column is values with some words among them, given the count of each distinct cell.
-
-    0, 1, 2 and a recurring "3+" are the levels of a category. Many different numbers and "refused" are not.
-    """
-    n_values, n_strays = values.sum(), strays.sum()
-    if not n_strays:
-        return n_values > 0
-    if len(values) > 10:
-        return n_strays <= 0.1 * n_values + 1 or (len(strays) <= 3 and n_strays <= n_values)
-    recurring = strays.max() > max(2, 0.01 * n_values)
-    return n_values >= 2 and n_strays <= 0.1 * n_values + 1 and not recurring

@@ -52,7 +52,7 @@ def read_table(
         )
     findings = Findings()
     try:
-        cells = read_cells(source, options, schema, findings)
+        cells = read_cells(source, options, schema, findings, keep)
         table = type_cells(cells, options, findings, target=target, schema=schema, keep=keep)
     except DataError as error:
         if (name := source_name(source)) == "the table":
@@ -61,7 +61,9 @@ def read_table(
     return replace(table, source=source_name(source))
 
 
-def read_cells(source: Any, options: ReadOptions, schema: Schema | None, findings: Findings) -> Cells:
+def read_cells(
+    source: Any, options: ReadOptions, schema: Schema | None, findings: Findings, keep: Sequence[str] = ()
+) -> Cells:
     """The source's rows and column names, with text still as it was written. Its content shows its format."""
     if isinstance(source, Table):
         frame = pl.DataFrame({column.name: column for column in (*source.to_polars(), *source.kept)})
@@ -74,11 +76,15 @@ def read_cells(source: Any, options: ReadOptions, schema: Schema | None, finding
     if data[:4] in workbook.SIGNATURES:
         return workbook.read_workbook(data[:], options, schema, findings)
     data = as_utf8(data, options.encoding)
-    return (
-        frames.read_json(data, findings)
-        if frames.is_json(data)
-        else read_delimited(data, options, schema, findings)
+    if frames.is_json(data):
+        return frames.read_json(data, findings)
+    words = (
+        [column.name for column in schema.types if column.kind != "number" or column.decimal == ","]
+        if schema
+        else []
     )
+    verbatim = [*as_tuple(keep), *options.categorical, *options.text, *words]
+    return read_delimited(data, options, schema, None if options.decimal == "," else verbatim, findings)
 
 
 def type_cells(

@@ -26,7 +26,8 @@ from leastwise.tables.steps import (
 from leastwise.tables.table import Column, Table
 
 _STEP_OF_KIND: dict[str, Any] = {"number": NumberStep, "category": CategoryStep, "text": TextStep}
-_WIDEST_DENSE = 500  # features; a wider matrix is sparse if most of it is zeros
+# A matrix with more features or cells than these is sparse, if most of it is zeros.
+_WIDEST_DENSE, _LARGEST_DENSE = 500, 50_000_000
 
 
 class Recipe(Record):
@@ -77,7 +78,7 @@ class Recipe(Record):
             reasons = "".join(f" {quoted(name)} is {why}." for name, why in list(left_out.items())[:8])
             raise DataError(f"There is no column to learn from.{reasons}")
         width = sum(step.width for step in steps)
-        wide = width > max(_WIDEST_DENSE, 4 * len(steps))
+        wide = width > 4 * len(steps) and (width > _WIDEST_DENSE or width * profile.n_rows > _LARGEST_DENSE)
         sparse = encoding == "standard" and (wide or any(isinstance(step, TextStep) for step in steps))
         return cls(encoding, profile.schema.only(used), tuple(steps), left_out, sparse)
 

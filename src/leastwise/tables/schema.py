@@ -12,6 +12,7 @@ class ColumnType(Record):
     """A column's type, and what settles its doubtful cells (1,234 and 01/02/2024), where that is known.
 
     `missing` lists the spellings of a missing value; a number or date column knows the usual ones too.
+    `unit` is a word written after each number, such as "kg".
     """
 
     name: str
@@ -20,6 +21,7 @@ class ColumnType(Record):
     missing: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    unit: str = ""
 
 
 class Schema(Record):

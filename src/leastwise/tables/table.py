@@ -9,8 +9,9 @@ import polars as pl
 
 from leastwise.record import Array, Integers
 from leastwise.tables.findings import Guess
-from leastwise.tables.levels import MISSING, Levels, look_up, tally
+from leastwise.tables.levels import MISSING, Levels, dictionary, look_up, tally
 from leastwise.tables.names import Names
+from leastwise.tables.numbers import NEVER_A_LEVEL
 from leastwise.tables.schema import ColumnType, Kind, Schema
 
 MICROSECONDS_A_DAY = 86_400_000_000
@@ -27,7 +28,8 @@ class Column:
     """One typed column. Treat `values` as read-only.
 
     number: float64, with NaN for missing. date: the same, in days since 1970. time: a share of the day.
-    category and text: int32 codes into `levels`, with −1 for missing.
+    category and text: int32 codes into `levels`, with −1 for missing. Only the levels of a text or an
+    identifier may repeat.
     """
 
     type: ColumnType
@@ -62,19 +64,24 @@ class Column:
         """The column as class labels or groups: only the levels that occur, and numbers in rising order."""
         if self.coded:
             used = self.counts() > 0
-            codes = look_up(np.cumsum(used, dtype=np.int32) - 1, self.values, MISSING)
-            levels = self.levels.spellings.filter(used)
+            new_codes = np.full(len(used), MISSING, np.int32)
+            new_codes[used], levels = dictionary(self.levels.spellings.filter(used))
+            codes = look_up(new_codes, self.values, MISSING)
         else:
             distinct = np.unique(self.values[~self.missing]) + 0.0
             codes = np.where(self.missing, MISSING, np.searchsorted(distinct, self.values)).astype(np.int32)
             levels = Column(self.type, distinct).to_text()
-        return Column(replace(self.type, kind="category"), codes, Levels(levels))
+        missing = self.type.missing if self.coded else (*self.type.missing, *NEVER_A_LEVEL)
+        return Column(replace(self.type, kind="category", missing=missing), codes, Levels(levels))
 
     def to_polars(self) -> pl.Series:
+        return self._unnamed().alias(self.name)
+
+    def _unnamed(self) -> pl.Series:
         if self.coded:
             codes = pl.Series(self.values)
-            return self.levels.spellings.gather(codes.set(codes == MISSING, None)).alias(self.name)
-        numbers = pl.Series(self.name, self.values, nan_to_null=True)
+            return self.levels.spellings.gather(codes.set(codes == MISSING, None))
+        numbers = pl.Series(self.values, nan_to_null=True)
         if self.kind == "number":
             return numbers
         # Days in a float64 resolve under a microsecond, so rounding to milliseconds gives back what was read.
@@ -85,7 +92,7 @@ class Column:
 
     def to_text(self) -> pl.Series:
         """The values as a person would write them."""
-        series = self.to_polars()
+        series = self._unnamed()
         if self.kind == "number":
             return spelled(series)
         return series if self.coded else series.cast(pl.String).str.strip_suffix(".000")

@@ -1,44 +1,28 @@
 """Cutting delimited bytes into cells, once the dialect is known.
 
-Polars takes blocks that are strict, rectangular CSV. It misreads some others without an error (spaces
-before a quote, quotes inside a cell, short rows), so those go to the standard library's reader.
+Blocks of strict CSV take a quick route; the standard library's reader takes all others.
 """
 
-import codecs
 import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import polars as pl
 
+from leastwise.compute.threads import parallel_map
 from leastwise.errors import DataError
-from leastwise.record import Integers
 from leastwise.tables import limits
 from leastwise.tables.findings import quoted
 from leastwise.tables.options import SPACES
 from leastwise.tables.source import Bytes, decoded
+from leastwise.tables.strict import Block, Dialect, read_strict
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
+_BLOCKS_AT_ONCE = 32
 _CELLS_AT_ONCE = 2**20
-
-
-class Dialect(NamedTuple):
-    """An empty `separator` means one column, and an empty `quote` that quotation marks are plain text."""
-
-    separator: str = ","
-    quote: str = '"'
-    backslash: bool = False  # whether a quote inside a quoted cell is written \" and not ""
-
-
-class Block(NamedTuple):
-    """Rows of cells, null where empty, in columns "0", "1", …; and how many cells each row really had."""
-
-    cells: pl.DataFrame
-    lengths: Integers
 
 
 class BrokenQuoting(DataError):
@@ -86,91 +70,69 @@ def _unpadded(text: str, dialect: Dialect) -> str:
     ends, quote = re.escape(dialect.separator) + r"\r\n", re.escape(dialect.quote)
     pad = " *+" if dialect.separator == "\t" else "[ \t]*+"
     return re.sub(
-        f"(?<![^{ends}]){pad}({quote}(?:[^{quote}]++|{quote}{quote})*+{quote}){pad}(?![^{ends}])", r"\1", text
+        f"(?<![^{ends}]){pad}({quote}(?:[^{quote}]++|{quote}{quote})*+(?:{quote}|\\Z)){pad}(?![^{ends}])",
+        r"\1",
+        text,
     )
 
 
 def tokenise(
-    data: Bytes, dialect: Dialect, width: int, *, start: int = 0, first_row: int = 1
+    data: Bytes,
+    dialect: Dialect,
+    width: int,
+    *,
+    start: int = 0,
+    first_row: int = 1,
+    floats: Collection[int] = (),
 ) -> Iterator[Block]:
     """The rows of data[start:], which must begin and end between rows, as blocks of `width` columns.
 
-    Every row is kept, empty ones too. One with text beyond `width` cells is an error.
+    Every row is kept, empty ones too. One with text beyond `width` cells is an error. The columns at the
+    positions in `floats` may come as Float64, in blocks where they hold nothing but plain numbers.
     """
+    # Any line break is taken for the end of a row, until a block turns out to end inside quotes.
+    heeded = ""
+    while spans := list(itertools.islice(_spans(data, start, heeded), _BLOCKS_AT_ONCE)):
+        quick = parallel_map(lambda span: read_strict(data[span], dialect, width, floats), spans)
+        for span, block in zip(spans, quick, strict=True):
+            if not block and heeded != dialect.quote and span.stop < len(data):
+                heeded = dialect.quote
+                break
+            try:
+                blocks = [block] if block else list(_by_python(data[span], dialect, width, first_row))
+            except BrokenQuoting:  # a loose quote may have put this span's end inside a cell
+                if span.stop == len(data):
+                    raise
+                yield from _by_python(data[start:], dialect, width, first_row)
+                return
+            for each in blocks:
+                _check_cell_sizes(each.cells, span.stop - start, first_row)
+                first_row += each.cells.height
+                yield each
+            start = span.stop
+
+
+def _spans(data: Bytes, start: int, quote: str) -> Iterator[slice]:
+    """Stretches of about a block that end at a line break after an even number of quotes."""
+    mark = quote.encode()
+
+    def quotes_in(start: int, end: int) -> int:
+        if not mark or data.find(mark, start, end) < 0:
+            return 0
+        return int(np.count_nonzero(np.frombuffer(data, np.uint8, end - start, start) == ord(mark)))
+
     while start < len(data):
-        piece, whole = _next_piece(data, start, dialect)
-        block = _by_polars(piece, dialect, width) if whole else None
-        for each in (
-            [block] if block else _by_python(decoded(piece, first_line=first_row), dialect, width, first_row)
-        ):
-            _check_cell_sizes(each.cells, len(piece), first_row)
-            first_row += each.cells.height
-            yield each
-        start += len(piece)
+        end = data.find(b"\n", start + BLOCK_BYTES) + 1 or len(data)
+        count = quotes_in(start, end) if end < len(data) else 0
+        while count % 2 and (closing := data.find(mark, end)) >= 0:
+            end = data.find(b"\n", closing) + 1 or len(data)
+            count += quotes_in(closing, end)
+        yield slice(start, end)
+        start = end
 
 
-def _next_piece(data: Bytes, start: int, dialect: Dialect) -> tuple[bytes, bool]:
-    """A block of whole rows and True or, if quoting is too loose to find a row's end, all the rest."""
-    quote, size = dialect.quote.encode(), BLOCK_BYTES
-    while True:
-        piece = data[start : data.find(b"\n", start + size) + 1 or len(data)]
-        if not quote or quote not in piece:
-            return piece, True
-        text = np.frombuffer(piece, np.uint8)
-        quotes = np.flatnonzero(text == ord(quote))
-        if dialect.backslash or not _quotes_are_strict(text, quotes, dialect):
-            return data[start:], False
-        if len(quotes) % 2 == 0:
-            return piece, True
-        for opening in quotes[::-2][:1000]:  # end at the last line break that is outside quotes
-            closed = quotes[np.searchsorted(quotes, opening) - 1] if opening > quotes[0] else 0
-            if end := piece.rfind(b"\n", closed, opening) + 1:
-                return piece[:end], True
-        if start + len(piece) == len(data):
-            return piece, False
-        size *= 2
-
-
-def _quotes_are_strict(text: Integers, quotes: Integers, dialect: Dialect) -> bool:
-    """Whether quotes open only at the start of a cell and close only at its end, doubled ones apart."""
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f"{dialect.separator}{dialect.quote}\r\n".encode())] = True
-    before, after = text.take(quotes[::2] - 1, mode="clip"), text.take(quotes[1::2] + 1, mode="clip")
-    return bool(is_edge[before].all() and is_edge[after].all())
-
-
-def _by_polars(piece: bytes, dialect: Dialect, width: int) -> Block | None:
-    """The block, or None unless Polars is sure to read it rightly."""
-    if dialect.separator in ("", SPACES):
-        return None
-    text = np.frombuffer(piece, np.uint8)
-    if b"\r" in piece and (text.take(np.flatnonzero(text == 13) + 1, mode="clip") != 10).any():
-        return None
-    if piece.startswith((b"x", b"\x1f", b"(", codecs.BOM_UTF8)):  # or Polars may take it for compressed data
-        piece = codecs.BOM_UTF8 + piece
-    try:
-        cells = pl.read_csv(
-            piece,
-            has_header=False,
-            separator=dialect.separator,
-            quote_char=dialect.quote or None,
-            schema={str(position): pl.String for position in range(width)},
-            missing_columns="insert",
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    if cells[:, -1].has_nulls():  # an empty last cell looks just like a short row, so count the separators
-        separators = np.count_nonzero(text == ord(dialect.separator))
-        if dialect.quote and dialect.quote.encode() in piece:
-            inside = cells.select(pl.all().str.count_matches(dialect.separator, literal=True).sum())
-            separators -= sum(inside.row(0))
-        if separators != cells.height * (width - 1):
-            return None
-    return Block(cells, np.full(cells.height, width, np.int32))
-
-
-def _by_python(text: str, dialect: Dialect, width: int, first_row: int) -> Iterator[Block]:
-    reader = records(text, dialect, first_row)
+def _by_python(piece: bytes, dialect: Dialect, width: int, first_row: int) -> Iterator[Block]:
+    reader = records(decoded(piece, first_line=first_row), dialect, first_row)
     while rows := list(itertools.islice(reader, max(16, _CELLS_AT_ONCE // width))):
         lengths = np.fromiter(map(len, rows), np.int32, len(rows))
         for index in np.flatnonzero(lengths != width):
@@ -191,7 +153,7 @@ def _by_python(text: str, dialect: Dialect, width: int, first_row: int) -> Itera
 
 def is_comment(cells: list[str]) -> bool:
     """Whether a row opens like a comment. #N/A and #12 are cells."""
-    return bool(cells) and re.match(r"\s*(#(?![A-Z/0]+[!?]|N/A|[0-9])|//)", cells[0]) is not None
+    return bool(cells) and re.match(r"\s*(#(?![A-Z/0]+[!?]|N/A|[0-9])|//|```)", cells[0]) is not None
 
 
 def _check_cell_sizes(cells: pl.DataFrame, n_bytes: int, first_row: int) -> None:

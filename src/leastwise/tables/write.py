@@ -46,7 +46,8 @@ def _inert(cells: pl.Series) -> pl.Series:
 def write_csv(frame: pl.DataFrame, file: BinaryIO, *, separator: str = ",", header: bool = True) -> None:
     """Append rows, safely escaped, to an open file. A list in a cell gets commas between its items."""
     columns = []
-    for position, column in enumerate(frame):
+    for position, named in enumerate(frame):
+        column = named.alias("cell")  # Polars would take a name such as * for a pattern
         if isinstance(column.dtype, pl.List):
             column = column.cast(pl.List(pl.String)).list.join(", ")
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
