@@ -108,9 +108,7 @@ class _GradientDescent(Descending):
             normaliser = self._objective.normaliser
         elif self.normalize:
             centre = bool(self.fit_intercept)
-            scaling = column_scaling(
-                rows, survey.columns, centre=centre, stochastic=False, ridge=l2, partial=partial
-            )
+            scaling = column_scaling(rows, survey.columns, centre=centre, ridge=l2, partial=partial)
             normaliser = with_targets(scaling, self, survey.targets.mean if centre else None)
         else:
             normaliser = with_targets(unscaled(rows.n_columns), self)

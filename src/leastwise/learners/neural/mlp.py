@@ -104,7 +104,7 @@ class _MLP(Descending):
         scaling, varies, centre = unscaled(rows.n_columns), None, bool(self.fit_intercept)
         if self.normalize:
             spread = column_spread(rows)
-            scaling = column_scaling(rows, spread, centre=centre, stochastic=True, partial=partial)
+            scaling = column_scaling(rows, spread, centre=centre, least_density=1.0, partial=partial)
             varies = None if partial else spread.square_about(scaling[0]) > 0
         if self.__dict__.get("_is_multilabel"):
             return Normaliser(
@@ -121,7 +121,10 @@ class _MLP(Descending):
     def _start(
         self, rows: Rows, partial: bool, resumes: bool, l2: float, seed: int
     ) -> tuple[Objective, Floats]:
-        """The objective, and weights drawn as Glorot and Bengio (2010) advise, or those already learned."""
+        """The objective, and weights drawn as Glorot and Bengio (2010) advise, or those already learned.
+
+        A seed gives the same starting weights as in scikit-learn.
+        """
         outputs = len(self.classes_) if self.__dict__.get("_is_multilabel") else output_count(self)
         sizes = (rows.n_columns, *map(int, _layer_sizes(self.hidden_layer_sizes)), outputs)
         if resumes:
@@ -142,7 +145,7 @@ class _MLP(Descending):
             normaliser,
             is_linear=False,
         )
-        weights = 2 * np.random.default_rng(seed).random(objective.n_weights, np.float32) - 1
+        weights = np.random.RandomState(seed).uniform(-1, 1, objective.n_weights)
         layers = objective.layers(weights)
         for layer in layers:
             layer *= math.sqrt((2 if self.activation == "logistic" else 6) / (sum(layer.shape) - 1))

@@ -100,20 +100,28 @@ def origin_and_unit(spread: Spread, centre: bool, rows_so_far: int | None = None
 
 
 def column_scaling(
-    rows: Rows, spread: Spread, *, centre: bool, stochastic: bool, ridge: float = 0.0, partial: bool = False
+    rows: Rows,
+    spread: Spread,
+    *,
+    centre: bool,
+    least_density: float = 0.0,
+    ridge: float = 0.0,
+    partial: bool = False,
 ) -> tuple[Floats, Floats]:
     """The origin and scale that give each column zero mean and, with its ridge penalty, unit curvature.
 
-    A mostly empty column of a sparse matrix is not centred. For `stochastic` steps it is scaled by its
-    largest value, since scaling by its deviation would make each rare entry huge.
+    A mostly empty column of a sparse matrix is not centred. Dividing it by its deviation would make each
+    rare entry huge, and so stochastic steps noisy; its variance is therefore raised by what it would
+    be if its largest value filled the share `least_density` of the rows.
     """
     origin, unit = origin_and_unit(spread, centre, rows.n_rows if partial else None)
     usual = 1.0
     if rows.is_sparse:
         is_rare = spread.mean**2 <= _WORTH_CENTRING * spread.square_about(0.0)
         origin = np.where(is_rare, 0.0, origin)
-        if stochastic:
-            unit = np.where(is_rare, rows.reduce(_Peaks.of, least=rows.n_columns).size, unit)
+        if least_density:
+            peaks = rows.reduce(_Peaks.of, least=rows.n_columns // 16 + 1).size
+            unit = np.sqrt(unit**2 + is_rare * least_density * peaks**2)
         if unit.any():
             usual = float(np.median(unit[unit > 0]))
     # Differences in the last digits are rounding, which must not be blown up into a signal.

@@ -35,7 +35,7 @@ class Method(NamedTuple):
     """The penalty is charged once `least_wait` rows have passed and their rates sum to `slack`.
 
     The average, if `average_from` is not 0, begins at that row. `reach` is the least distance that the
-    optimum is taken to lie from zero.
+    optimum is taken to lie from zero, and `convexity` the least curvature that the penalty assures.
     """
 
     loss: int
@@ -43,6 +43,7 @@ class Method(NamedTuple):
     kind: int
     schedule: Schedule
     reach: float
+    convexity: float
     least_wait: int
     slack: float
     has_l1: bool
@@ -131,7 +132,8 @@ def row_steps(
 
     The OWN rate is ‖w‖ / √Σ‖gradient‖², distance over gradients (Ivgi, Hinder and Carmon, 2023), and a
     step stops where the row's loss, if straight, would reach zero (Asi and Duchi, 2019). So it needs
-    no tuning, and no row can throw it off.
+    no tuning, and no row can throw it off. It never exceeds 1 / (convexity·t), the best rate for a
+    cost with no more curvature than its penalty's.
     """
     weights, l2, l1 = state[WEIGHTS], penalty[0], penalty[1]
     norm, travel, arrears, waiting = tally[NORM], tally[TRAVEL], tally[ARREARS], tally[WAITING]
@@ -140,7 +142,8 @@ def row_steps(
     losses = squares = noise = 0.0
     for i in range(len(weight)):
         if kind == OWN:
-            rate = pace * method.schedule.rate * np.sqrt(max(norm, least_norm) / travel)
+            rate = method.schedule.rate * np.sqrt(max(norm, least_norm) / travel)
+            rate = pace * min(rate, 1.0 / (method.convexity * (seen + i + 1)))
         else:
             rate = pace * rate_at(method.schedule, float(seen + i))
         y = targets[i, 0] if own_class < 0 else (1.0 if targets[i, 0] == own_class else -1.0)

@@ -43,6 +43,7 @@ from leastwise.optimize import losses
 from leastwise.optimize.descent import Stopping
 from leastwise.optimize.updates import Schedule
 from leastwise.record import Floats
+from leastwise.rows.matrix import entries_per_row
 from leastwise.rows.source import Rows
 
 _REGRESSION_LOSSES = {
@@ -58,7 +59,6 @@ _LOSSES = _REGRESSION_LOSSES | {
     "log_loss": losses.LOGISTIC,
     "modified_huber": losses.MODIFIED_HUBER,
 }
-_OWN_RATE = 0.5  # times distance over gradients
 _NO_VALIDATION = None, None, None
 
 
@@ -110,7 +110,7 @@ class _SGD(Descending):
         """The kind of rate, and its schedule."""
         name, eta0 = self.learning_rate, float(self.eta0 or 0.01)
         if self._has_own_rate:
-            return row_steps.OWN, Schedule(_OWN_RATE)
+            return row_steps.OWN, Schedule(1.0)
         if name == "optimal":
             if not self.alpha:
                 raise UsageError(
@@ -133,9 +133,9 @@ class _SGD(Descending):
         else:
             scaling, origin, self._unit = unscaled(rows.n_columns), None, 1.0
             if self._normalizes:
-                spread = column_spread(rows)
+                spread, density = column_spread(rows), entries_per_row(rows.probe().X) / rows.n_columns
                 scaling = column_scaling(
-                    rows, spread, centre=centre, stochastic=True, ridge=l2, partial=partial
+                    rows, spread, centre=centre, least_density=density, ridge=l2, partial=partial
                 )
             if not is_classifier(self):
                 targets = target_spread(rows)

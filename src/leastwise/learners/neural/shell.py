@@ -95,7 +95,7 @@ class Descending(Estimator):
             return columns
         if classes is not None:
             if not fresh and not np.array_equal(np.unique(classes), self.classes_):
-                raise UsageError(f"classes={classes!r} differs from the first call's {self.classes_!r}.")
+                raise UsageError(f"classes={classes!r} differs from the earlier {self.classes_!r}.")
             self.classes_ = np.unique(classes)
         if fresh and classes is None:
             self.classes_, codes = inputs.class_codes(self, y, n_rows)

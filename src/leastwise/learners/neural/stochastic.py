@@ -70,8 +70,18 @@ class RowTrainer(Trainer):
             wait, slack = (1 if exact and sparseness <= 16 else 4 * sparseness), 0.0
         else:
             wait, slack = max(4, sparseness // 2), (_MOST_ARREARS / strength if strength else math.inf)
+        convexity = float(self.penalty[0, :p].min())
         self.method = steps.Method(
-            objective.loss, objective.width, kind, schedule, unit, wait, slack, objective.l1 > 0, average_from
+            objective.loss,
+            objective.width,
+            kind,
+            schedule,
+            unit,
+            convexity,
+            wait,
+            slack,
+            objective.l1 > 0,
+            average_from,
         )
 
         slope = {SQUARED: unit, SQUARED_EPSILON_INSENSITIVE: unit, HUBER: min(unit, objective.width)}
