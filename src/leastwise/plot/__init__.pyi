@@ -1,0 +1,13 @@
+from .descent import cost_curves as cost_curves
+from .descent import cost_over_weight as cost_over_weight
+from .descent import error_surface as error_surface
+from .descent import error_surface_3d as error_surface_3d
+from .descent import network_surface as network_surface
+from .descent import normalization_paths as normalization_paths
+from .diagram import network_diagram as network_diagram
+from .fits import fitted_line as fitted_line
+from .fits import fitted_plane as fitted_plane
+from .fits import logistic_curve as logistic_curve
+from .fits import penalty_path as penalty_path
+from .regions import decision_surface as decision_surface
+from .regions import neighbors as neighbors
