@@ -57,7 +57,8 @@ class Trainer:
         start = max(costs[0], self.baseline)
         if costs[-1] <= start:
             return None
-        return "diverged" if costs[-1] > 10 * start else "overshooting but converging"
+        # After one pass, a cost above the sampled start may only mean that these rows were harder.
+        return "diverged" if costs[-1] > 10 * start and len(costs) > 2 else "overshooting but converging"
 
 
 class Stopping(NamedTuple):
@@ -104,11 +105,12 @@ class _Plateau:
             value -= reading.noise  # a lower rate always sheds noise, which is not progress
         self.gain = (self.best - value) / (unit if score is None and unit else 1.0)
         self.best = min(self.best, value)
+        was_stalled = self.stalls > 0
         self.stalls = self.stalls + 1 if self.gain < tol or self.gain == 0 else 0
         if anneal and self.stalls:
             wanted = tol * unit / reading.noise if reading.noise and tol else 1.0
             self.pace *= min(0.5, wanted ** (1 / max(1, patience - self.stalls)))
-        elif anneal:
+        elif anneal and not was_stalled:
             self.pace = min(1.0, 2 * self.pace)
         elif on_stall == "adapt" and self.stalls >= patience and self.pace * self.trainer.rate > 1e-6:
             self.pace, self.stalls = self.pace / 5, 0

@@ -12,6 +12,7 @@ from leastwise.learners.neural.curvature import Survey, largest_curvature, mean_
 from leastwise.learners.neural.feed import Feed
 from leastwise.learners.neural.layout import BLOCK_ROWS, Layout, Work
 from leastwise.learners.neural.minibatch import Memory, mean_weight
+from leastwise.learners.neural.normaliser import ROUNDING
 from leastwise.learners.neural.objective import Objective
 from leastwise.optimize.descent import Reading, Trainer
 from leastwise.optimize.history import Verdict
@@ -32,7 +33,7 @@ from leastwise.optimize.updates import (
 from leastwise.record import Floats
 from leastwise.rows.source import Rows
 
-_ROUNDING = 1e-10  # the share of the cost, or of the gradient, within which a change means nothing
+_NEGLIGIBLE = 1e-10  # the share of the cost, or of the gradient, within which a change means nothing
 
 
 class Settings(NamedTuple):
@@ -121,7 +122,9 @@ class BatchTrainer(Trainer):
         mean = survey.columns.mean if objective.fit_intercept else np.zeros(objective.sizes[0])
         size = np.sqrt(survey.columns.square_about(mean) + objective.l2) * normaliser.scale
         self.means = ((mean - normaliser.origin) * normaliser.scale)[:, None]
-        self.sizes = np.where(size > 0, size, np.maximum(np.abs(self.means[:, 0]), 1.0))[:, None]
+        self.sizes = np.where(
+            size > ROUNDING * np.abs(mean) * normaliser.scale, size, np.maximum(np.abs(self.means[:, 0]), 1.0)
+        )[:, None]
         targets = survey.targets
         spread = targets.square_about(targets.mean if objective.fit_intercept else 0.0)
         self.unit = math.sqrt(spread.sum() or targets.square_about(0.0).sum() or 1.0)
@@ -189,15 +192,15 @@ class BatchTrainer(Trainer):
         else:
             self._minibatch_pass()
         after, moved = self.start(), self.state[WEIGHTS] - weights
-        rose = not after.cost <= before.cost + _ROUNDING * max(before.cost, self.baseline)
+        rose = not after.cost <= before.cost + _NEGLIGIBLE * max(before.cost, self.baseline)
         if self.accelerates:
             self._steer(moved, self.gradient - gradient)
         elif self.is_own and (self.update.rule == ADAM or not self.is_full) and not self.settings.partial:
             self.boost = self.boost * 0.7 if rose else min(1.0, 1.05 * self.boost)
-        elif self.is_full and not self.is_own and after.gap > _ROUNDING:
+        elif self.is_full and not self.is_own and after.gap > _NEGLIGIBLE:
             self.overshot |= rose or (
                 not self.objective.l1
-                and float(gradient @ self.gradient) < -_ROUNDING * before.gradient_norm**2
+                and float(gradient @ self.gradient) < -_NEGLIGIBLE * before.gradient_norm**2
             )
         return after
 
@@ -237,9 +240,9 @@ class BatchTrainer(Trainer):
         is_textbook = self.is_full and self.update.rule == PLAIN and not self.schedule.power
         if is_textbook and self.objective.loss == SQUARED and not self.objective.l1:
             stretch = self.rate * self.curvature
-            if stretch > 2 and self.reading.gap > _ROUNDING:
+            if stretch > 2 and self.reading.gap > _NEGLIGIBLE:
                 return "diverged"
-            return "overshooting but converging" if stretch > 1 + _ROUNDING else None
+            return "overshooting but converging" if stretch > 1 + _NEGLIGIBLE else None
         if self.is_full and not self.settings.partial and costs[-1] > 1.001 * max(costs[0], self.baseline):
             return "diverged"
         return super().symptom(costs) or ("overshooting but converging" if self.overshot else None)

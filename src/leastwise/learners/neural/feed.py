@@ -14,7 +14,7 @@ from leastwise.record import Floats, Integers
 from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, readonly
 from leastwise.rows.source import ArrayRows, Batch, Rows
 
-_CHUNK_ENTRIES = 1 << 17  # so that a chunk is still in the cache when it is used
+_CHUNK_ENTRIES = 1 << 16  # so that a chunk is still in the cache when it is used
 _MOST_CHUNK_WORK = 2e9  # multiplications, so that Ctrl-C is answered
 _AHEAD = 8  # how many rows early a shuffled row is asked for
 _NO_WEIGHT, _NO_TARGETS = readonly(np.empty(0)), readonly(np.empty((0, 0)))
@@ -76,24 +76,23 @@ def _gather_sparse(
     centred: Integers,
     places: Integers,
 ) -> None:
-    at = uint64(0)
+    at, held = uint64(0), np.zeros(len(centred) + 1)
     out.starts[0] = at
     for i in range(len(picks)):
         if i + _AHEAD < len(picks):
             for k in range(X.starts[picks[i + _AHEAD]], X.starts[picks[i + _AHEAD] + 1], 8):
                 prefetch(X.values, k)
                 prefetch(X.columns, k)
-        first = at
-        for j in centred:
-            out.values[at], out.columns[at] = -origin[j] * scale[j], j
-            at += uint64(1)
         for k in range(X.starts[picks[i]], X.starts[picks[i] + 1]):
-            column = X.columns[k]
-            if len(centred) and places[column] >= 0:
-                out.values[first + uint64(places[column])] = (X.values[k] - origin[column]) * scale[column]
-            else:
-                out.values[at], out.columns[at] = X.values[k] * scale[column], column
-                at += uint64(1)
+            # Each entry is written to both places and kept in one, since a branch would be mispredicted.
+            column, x = X.columns[k], X.values[k]
+            place = places[column] if len(centred) else 0
+            out.values[at], out.columns[at], held[place] = x * scale[column], column, x
+            at += uint64(place == 0)
+        for place in range(1, len(held)):
+            j = uint64(centred[place - 1])
+            out.values[at], out.columns[at], held[place] = (held[place] - origin[j]) * scale[j], j, 0.0
+            at += uint64(1)
         out.values[at], out.columns[at] = one, X.shape[1]
         at += uint64(1)
         out.starts[i + 1] = at
@@ -117,9 +116,9 @@ def _gather_targets(
 
 
 def _in_row_order(batch: Batch) -> Batch:
-    """The batch with each row's values side by side, and its targets, if any, as columns of floats."""
+    """The batch with each row's values side by side, and its targets, if any, as columns."""
     X = batch.X if isinstance(batch.X, Sparse) else readonly(np.ascontiguousarray(batch.X))
-    y = None if batch.y is None else np.ascontiguousarray(batch.y, np.float64).reshape(X.shape[0], -1)
+    y = None if batch.y is None else np.ascontiguousarray(batch.y).reshape(X.shape[0], -1)
     return Batch(X, None if y is None else readonly(y), batch.weight)
 
 
@@ -137,13 +136,13 @@ class Feed:
     def __init__(self, objective: Objective, dtype: Any, *, ahead: bool = False) -> None:
         self.normaliser, self.one = objective.normaliser, float(objective.fit_intercept)
         self.dtype, self.stride = dtype, padded(objective.sizes[0], dtype)
-        self.entries = _CHUNK_ENTRIES * (4 if ahead else 1)
+        self.entries = _CHUNK_ENTRIES * (6 if ahead else 1)
         self.first_width, self.deeper = objective.sizes[1], sum(a * b for a, b in objective.shapes[1:])
         self.buffers = [np.empty(0, dtype)] * (2 if ahead else 1)
 
     def chunk_rows(self, entries_per_row: float, multiple: int) -> int:
         work = entries_per_row * self.first_width + self.deeper
-        most = min(self.entries / (entries_per_row + 1), _MOST_CHUNK_WORK / (work + 1))
+        most = min(self.entries / (entries_per_row + 8), _MOST_CHUNK_WORK / (work + 1))
         return max(1, int(most) // multiple) * multiple
 
     def _inputs(self, X: Matrix, picks: Integers) -> Any:
@@ -166,7 +165,7 @@ class Feed:
         """All chunks but the last hold a multiple of `multiple` rows. A seed shuffles them."""
         X, y, weight = _in_row_order(batch)
         y, weight = _NO_TARGETS if y is None else y, _NO_WEIGHT if weight is None else weight
-        order = np.arange(X.shape[0])
+        order = np.arange(X.shape[0], dtype=np.uint32)
         if seed is not None:
             _shuffle(order, seed)
         filled = len(self.normaliser.centred[0]) if isinstance(X, Sparse) else 0

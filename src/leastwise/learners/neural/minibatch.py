@@ -39,8 +39,9 @@ class Memory(Record):
     rows: int = 0
 
     def restore(self, state: Floats) -> None:
-        require_array(self.state, state.dtype, *state.shape)
-        state[...] = self.state
+        """Copy it into a trainer's state, whose rows a change of settings may have made longer or shorter."""
+        require_array(self.state, state.dtype, len(state), None)
+        state[:, : self.state.shape[1]] = self.state[:, : state.shape[1]]
 
 
 def mean_weight(rows: Rows) -> float:

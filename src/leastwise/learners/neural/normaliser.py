@@ -15,7 +15,7 @@ from leastwise.rows.source import Batch, Rows
 # share of its entries is then stored, which bounds how much centring can fill in.
 _WORTH_CENTRING = 1 / 8
 _FEWEST_TELLING_ROWS = 20
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 
 
 class Normaliser(Record):
@@ -28,10 +28,10 @@ class Normaliser(Record):
 
     @functools.cached_property
     def centred(self) -> tuple[Integers, Integers]:
-        """The columns that have an origin, and for each column its place among those, or −1."""
+        """The columns that have an origin, and for each column its place among those (from 1), or 0."""
         columns = np.flatnonzero(self.origin)
-        places = np.full(len(self.origin), -1, np.int32)
-        places[columns] = np.arange(len(columns))
+        places = np.zeros(len(self.origin), np.uint32)
+        places[columns] = 1 + np.arange(len(columns))
         return columns, places
 
     def check(self) -> None:
@@ -125,5 +125,5 @@ def column_scaling(
         if unit.any():
             usual = float(np.median(unit[unit > 0]))
     # Differences in the last digits are rounding, which must not be blown up into a signal.
-    unit = np.where(unit > _ROUNDING * np.abs(origin), unit, np.maximum(np.abs(origin), usual))
+    unit = np.where(unit > ROUNDING * np.abs(origin), unit, np.maximum(np.abs(origin), usual))
     return origin, 1 / np.sqrt(unit**2 + ridge)

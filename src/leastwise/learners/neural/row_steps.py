@@ -91,6 +91,17 @@ def _decay(weights: Floats, l2: Floats, arrears: float, rows: float) -> float:
     return norm
 
 
+@summing_kernel
+def charge(states: Floats, start: int, penalty: Floats) -> float:
+    """The penalty on the weights that begin at `start` in each row."""
+    summed = 0.0
+    for k in range(len(states)):
+        weights = states[k, start:]
+        for j in range(penalty.shape[1]):
+            summed += 0.5 * penalty[0, j] * weights[j] * weights[j] + penalty[1, j] * abs(weights[j])
+    return summed
+
+
 @kernel
 def _settle(method: Method, state: Floats, l1: Floats, tally: Floats, seen: int) -> None:
     """Charge the L1 penalty, and bring the average up to row number `seen`."""

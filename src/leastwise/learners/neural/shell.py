@@ -122,8 +122,8 @@ class Descending(Estimator):
             raise UsageError("classes must be passed on the first call to partial_fit.")
         if partial and isinstance(class_weight, str):
             raise UsageError(
-                "class_weight='balanced' is not supported by partial_fit, which sees only some rows. Pass the "
-                "dict that sklearn.utils.compute_class_weight gives for all of them."
+                "class_weight='balanced' is not supported by partial_fit, which sees only some rows. Pass "
+                "the dict that sklearn.utils.compute_class_weight gives for all of them."
             )
         scans = scans and weight is None and class_weight is None
         rows = self._rows(X, weight, reset=fresh, check_finite=not scans)

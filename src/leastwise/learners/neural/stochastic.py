@@ -57,13 +57,16 @@ class RowTrainer(Trainer):
         self.penalty = aligned_zeros(3 * stride, np.float64).reshape(3, stride)
         self.penalty[:2, :p] = objective.column_penalties()
         self.penalty[2, 0] = objective.fit_intercept
-        self.feed, sample = Feed(objective, np.float64, ahead=True), rows.sample(_SAMPLE_ROWS).whole()
+        sample = rows.sample(_SAMPLE_ROWS).whole()
         self.sample = next(Feed(objective, np.float64).of_batch(sample))
         values = self.sample.X.values[: self.sample.X.starts[-1]] if rows.is_sparse else self.sample.X
         self.row_length = float(values @ values) / len(self.sample.weight) or 1.0
 
         entries = entries_per_row(sample.X) + 1
-        self.is_threaded = rows.n_rows * entries * outputs > _THREADED_WORK
+        # Dense rows are gathered so quickly that handing them to another core would cost more than it saves.
+        is_large = rows.n_rows * entries * outputs > _THREADED_WORK
+        self.is_threaded = is_large and (rows.is_sparse or outputs > 1)
+        self.feed = Feed(objective, np.float64, ahead=self.is_threaded)
         sparseness = math.ceil(p / entries)
         strength = float((self.penalty[0] + self.penalty[1] / unit).max())
         if exact or average_from:
@@ -91,6 +94,7 @@ class RowTrainer(Trainer):
             self.tallies[:, steps.TRAVEL] = 4 * typical_slope**2 * self.row_length
         else:
             memory.restore(self.whole)
+            self._forgive_debts()
             self.seen = memory.rows
         if not self._is_averaged:
             self.current[...] = weights.reshape(p + 1, outputs).T
@@ -102,6 +106,10 @@ class RowTrainer(Trainer):
     @property
     def _is_averaged(self) -> bool:
         return self.state.shape[1] > steps.AVERAGE and self.tallies[0, steps.AVERAGED] > 0
+
+    def _forgive_debts(self) -> None:
+        """An L1 debt run up at a higher rate or penalty would hold at zero a weight that should leave it."""
+        self.tallies[:, steps.CLOCK] = self.state[:, steps.PAID : steps.PAID + 1] = 0.0
 
     def memory(self) -> Memory:
         return Memory(self.whole, rows=self.seen)
@@ -135,13 +143,11 @@ class RowTrainer(Trainer):
         return tasks
 
     def _reading(self, sums: Floats, count: int) -> Reading:
-        loss, squares, noise = (sums.sum(axis=0)[:3] / count).tolist()
-        weights, (l2, l1, _) = self.state[:, steps.WEIGHTS], self.penalty
-        if self.objective.l2:
-            loss += 0.5 * float((np.square(weights) @ l2).sum())
-        if self.objective.l1:
-            loss += float((np.abs(weights) @ l1).sum())
-        return Reading(loss, math.sqrt(squares), noise=noise / 4)
+        loss, squares, noise = (sum(column) / count for column in sums.T[:3].tolist())
+        # Steps of rate η keep the cost about η·‖gradient‖² / 4 above its minimum.
+        return Reading(
+            loss + steps.charge(self.whole, _TALLIES, self.penalty), math.sqrt(squares), noise=noise / 4
+        )
 
     def start(self) -> Reading:
         """An estimate, from steps of no length on a sample of the rows."""
@@ -156,16 +162,17 @@ class RowTrainer(Trainer):
     def epoch(self, pace: float) -> Reading:
         sums, end = np.zeros((len(self.whole), _TALLIES)), self.seen + self.rows.n_rows
         if self.method.kind == steps.OWN and self.method.has_l1:
-            # A debt run up at a higher rate would hold at zero a weight that ought to leave it.
-            self.tallies[:, steps.CLOCK] = self.state[:, steps.PAID] = 0.0
+            self._forgive_debts()
         chunks = self.feed.of_pass(self.rows, seed=None if self.seed is None else self.seed + self.seen)
         chunk = next(chunks, None)
         while chunk is not None:
             count = len(chunk.weight)
             tasks = self._tasks(chunk, pace, self.seen + count >= end, sums, self.whole)
-            tasks.insert(1, functools.partial(next, chunks, None))
+            tasks.insert(
+                0 if self.is_threaded else len(tasks), gather := functools.partial(next, chunks, None)
+            )
             done = (
                 parallel_map(lambda task: task(), tasks) if self.is_threaded else [task() for task in tasks]
             )
-            chunk, self.seen = done[1], self.seen + count
+            chunk, self.seen = done[tasks.index(gather)], self.seen + count
         return self._reading(sums, self.rows.n_rows)
