@@ -34,7 +34,8 @@ class Distinct:
             column = column.dt.to_string("polars")
         column = column.cast(pl.String)
         self.codes: Integers
-        if _hardly_repeats(column):
+        self._one_for_each_row = _hardly_repeats(column)
+        if self._one_for_each_row:
             self.codes, cells = np.arange(len(column), dtype=np.int32), column
         else:
             self.codes, cells = dictionary(column)
@@ -46,7 +47,7 @@ class Distinct:
 
     @cached_property
     def counts(self) -> Integers:
-        return tally(self.codes, len(self))
+        return np.ones(len(self), np.int32) if self._one_for_each_row else tally(self.codes, len(self))
 
     def by_row(self, values: Array, missing: Any) -> Array:
         """A value for each distinct cell, spread over the rows."""

@@ -9,6 +9,7 @@ import polars as pl
 
 from leastwise.record import Array, Integers
 from leastwise.tables.names import INVISIBLE
+from leastwise.tables.numbers import as_array
 
 MISSING = -1  # as a code. It indexes the last entry of a lookup table, which is kept for it.
 # What word processors put in place of typed quotes and hyphens, and characters that do not show.
@@ -28,17 +29,20 @@ def dictionary(cells: pl.Series) -> tuple[Integers, pl.Series]:
     categories = pl.Categories.random()
     coded = cells.cast(pl.Categorical(categories))
     codes = coded.to_physical().reinterpret(signed=True).fill_null(MISSING)
-    return codes.to_numpy(), categories.to_series()
+    return as_array(codes), categories.to_series()
 
 
 def look_up(table: Array, codes: Integers, missing: Any) -> Array:
     """table[codes], with `missing` where the code is MISSING."""
-    return np.append(table, np.array(missing, table.dtype)).take(codes)
+    return np.append(table, np.array(missing, table.dtype))[codes]  # unlike take, this casts codes in pieces
 
 
 def tally(codes: Integers, n_levels: int) -> Integers:
     """How often each code occurs, leaving out MISSING."""
-    return np.bincount(codes + 1, minlength=n_levels + 1)[1:]
+    counts, step = np.zeros(n_levels + 1, np.int64), max(2**16, 4 * n_levels)  # pieces that stay in cache
+    for start in range(0, len(codes), step):
+        counts += np.bincount(codes[start : start + step] + 1, minlength=n_levels + 1)
+    return counts[1:]
 
 
 class Levels:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from leastwise.record import Floats
+from leastwise.record import Array, Floats
 
 PROBE = 200  # cells that are tried first, to spare a pass over a column that cannot fit
 
@@ -46,8 +46,8 @@ _PATTERNS = {
 }
 
 
-def as_array(numbers: pl.Series) -> Floats:
-    """Floats in one array, with NaN for null. NumPy joins chunks faster than Polars does."""
+def as_array(numbers: pl.Series) -> Array:
+    """Numbers in one array, with NaN for null. NumPy joins chunks faster than Polars does."""
     return np.concatenate([chunk.to_numpy() for chunk in numbers.get_chunks()])
 
 

@@ -31,9 +31,9 @@ from leastwise.tables.table import Column
 _NOUNS = {"number": "number", "date": "date", "time": "time of day"}
 # Loose patterns that every cell of a kind matches. They rule a kind out without the cost of parsing.
 _OUTLINES = {
-    "number": r"^\D{0,5}\d[\d\W]*([eE][-+]?\d+)?\D{0,12}$",
-    "date": r"\d[-/.年 ]+\d|\d{5}|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
-    "time": r"\d[:.]\d\d",
+    "number": r"^[\W\p{Lu}]{0,6}(kr\W*)?\d[\d\W]*([eE][-+]?\d+)?\D{0,12}$",
+    "date": r"^\s*(\d+[-/.年 ]+\d|\d{5})|(?i:\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d)",
+    "time": r"^\s*\d\d?[:.]\d\d",
 }
 
 
@@ -115,15 +115,26 @@ class ColumnParser:
             return None
         kind: Kind
         for kind in "number", "date", "time":
-            if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample):
+            if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample) and self._fits_some(
+                kind, sample
+            ):
                 readings = (
                     self._numbers if kind == "number" else self._dates if kind == "date" else self._times
                 )
-                fits = np.isfinite(pl.DataFrame(readings).to_numpy()).any(axis=1)
+                fits = _readable(readings)
                 counts, candidates = self._distinct.counts, self._could_be_value
                 if roles.strays_are_few(counts[candidates & fits], counts[candidates & ~fits]):
                     return kind
         return None
+
+    def _fits_some(self, kind: Kind, sample: pl.Series) -> bool:
+        """Whether a kind is worth trying on very many distinct cells."""
+        if len(self._distinct) < 50 * PROBE:
+            return True
+        read = {"date": read_dates, "time": read_times}.get(kind)
+        return bool(
+            4 * _readable(read(sample) if read else read_numbers(sample, self._unit)).sum() > len(sample)
+        )
 
     def _direct(self, kind: Kind) -> Floats | None:
         """The values, where the source has typed them or a program has written them."""
@@ -164,7 +175,7 @@ class ColumnParser:
     @cached_property
     def _iso_dates(self) -> Floats | None:
         days = None if self.missing or read_iso(self.cells.head(PROBE)) is None else read_iso(self.cells)
-        return None if days is None else days.to_numpy()
+        return None if days is None else as_array(days)
 
     @cached_property
     def _distinct(self) -> Distinct:
@@ -242,3 +253,7 @@ class ColumnParser:
                 "or name these cells with --na if they mean missing."
             )
         self.findings.note(f"{found}, read as missing: {examples}.")
+
+
+def _readable(readings: pl.DataFrame | pl.Series) -> Array:
+    return np.isfinite(pl.DataFrame(readings).to_numpy()).any(axis=1)
