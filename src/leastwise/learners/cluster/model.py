@@ -24,11 +24,16 @@ class Centres(Record):
     def predict(self, X: Matrix) -> Integers:
         return assigned(Batch(take_rows(X, slice(None))), pack(self.centres, isinstance(X, Sparse))).labels
 
+    def nearest(self, batch: Batch) -> tuple[Integers, Floats]:
+        """Each row's cluster, and its squared distance from that centre."""
+        packed = pack(self.centres, isinstance(batch.X, Sparse))
+        assignment = assigned(batch.take(slice(None)), packed)
+        return assignment.labels, assignment.distances(packed)
+
     def labels_and_inertia(self, batch: Batch) -> tuple[Integers, float]:
         """Each row's cluster, and Σ w·‖x − c‖²."""
-        packed = pack(self.centres, isinstance(batch.X, Sparse))
-        assignment = assigned(batch, packed)
-        return assignment.labels, assignment.inertia(packed)
+        labels, squares = self.nearest(batch)
+        return labels, float((squares if batch.weight is None else squares * batch.weight).sum())
 
     def transform(self, X: Matrix) -> Floats:
         """The distance from each row to each centre."""

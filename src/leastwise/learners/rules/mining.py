@@ -34,8 +34,7 @@ def plain_share(count: int, total: int) -> float:
     """A share with few digits that asks for at least this count, and at most a hundredth more."""
     for digits in range(1, 17):
         unit = 10 ** (digits - 1 - math.floor(math.log10(count / total)))
-        share = count * unit // total / unit
-        for rounded in (share, -(-count * unit // total) / unit):
+        for rounded in (count * unit // total / unit, -(-count * unit // total) / unit):
             if count <= least_count(rounded, total) <= count * 1.01:
                 return rounded
     return count / total
@@ -79,7 +78,17 @@ class Miner:
         self.items = np.fromiter((labels[at] for at in order.tolist()), object, len(order))
         self.counts, self.n_baskets, self.lowest = counts[frequent[order]], baskets.n_baskets, lowest
         self.longest = min(longest or len(order), len(order))
-        self.found = arranged(baskets, frequent[order], self.counts)
+        self.codes, self.n_items = frequent[order], int(np.count_nonzero(counts))
+        self.found = arranged(baskets, self.codes, self.counts)
+
+    def entries(self, baskets: Baskets) -> tuple[Integers, Integers]:
+        """The basket and rank of each item in each basket, once. All rare items have the rank len(items)."""
+        rank_of = np.full(len(baskets.items), len(self.codes))
+        rank_of[self.codes] = np.arange(len(self.codes))
+        owners, real = np.arange(self.n_baskets).repeat(np.diff(baskets.starts)), baskets.codes >= 0
+        keys = np.sort(owners[real] * len(rank_of) + baskets.codes[real])
+        owners, codes = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(rank_of))
+        return owners, rank_of[codes]
 
     def _trees(self, least: int, limit: int) -> list[Integers] | None:
         """The trees of frequent sets, or None as soon as they are known to hold more than `limit`."""
