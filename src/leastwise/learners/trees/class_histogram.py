@@ -17,7 +17,7 @@ from leastwise.record import Integers
 @inline
 def suits_histogram(size: int, span: int, present: int, settings: Settings) -> bool:
     """Whether the table of bins × classes is small enough to beat a sweep through the entries."""
-    cells = (((span - 1) * bin_scale(span, size, settings.exact) >> 32) + 1) * round_up(present, 8)
+    cells = (((span - 1) * bin_scale(span, size >> 1, settings.exact) >> 32) + 1) * round_up(present, 8)
     plain = settings.criterion == GINI and settings.n_outputs == 1 and not settings.constrained
     return plain and cells <= min(TABLE_SIZE, 64 * size)
 
@@ -38,7 +38,7 @@ def best_class_cut(
 ) -> tuple[float, int]:
     """The gain and key of the best cut, given the node's rows, weight and number of classes as `totals`."""
     rows, weight, present = totals
-    scale = bin_scale(high - low + 1, size, settings.exact)
+    scale = bin_scale(high - low + 1, size >> 1, settings.exact)  # these bins cost more
     last, width = (high - low) * scale >> 32, round_up(present, LANES64)
     for i in range(size):
         cell = ((keys[i] - low) * scale >> 32) * width + sweeps.slot[entries.channel[i]]

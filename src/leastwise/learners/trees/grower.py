@@ -27,9 +27,9 @@ from leastwise.learners.trees.workspace import (
     ENTROPY,
     GINI,
     LEAF,
-    MOST_BINS,
     NONE_MISSING,
     POISSON,
+    SHORT_SPAN,
     SQUARED_ERROR,
     UNSEEN,
     Cuts,
@@ -213,7 +213,7 @@ def grow(
                         0,
                         cut_at_random(keys, count, first, last, uniform(~state), spare),
                     )
-                elif count > FEW and settings.exact and last - first >= max(MOST_BINS, 2 * count):
+                elif count > FEW and settings.exact and last - first >= max(SHORT_SPAN, count):
                     keys, first, last = spare, 0, close_gaps(keys, count, first, last, scratch, spare)
 
                 gain, cut, to_beat = NO_GAIN, 0, best + tie if best >= 0 else NO_GAIN

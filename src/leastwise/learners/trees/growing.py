@@ -14,7 +14,7 @@ from leastwise.learners.trees.harvest import breadth_first, harvest
 from leastwise.learners.trees.model import Trees, join
 from leastwise.learners.trees.problem import Problem
 from leastwise.learners.trees.pruning import choose_best_first, prune
-from leastwise.learners.trees.workspace import LEAF, MOST_BINS, NODE, UNSEEN, Sample
+from leastwise.learners.trees.workspace import LEAF, MOST_BINS, NODE, SHORT_SPAN, UNSEEN, Sample
 from leastwise.record import Array, Integers
 
 # In entries read, each of which takes a few nanoseconds.
@@ -48,7 +48,7 @@ class _Grove:
         self.sample, ends = _sample(problem, seeds)
         self.nodes = np.empty(2 * len(self.sample.rows), NODE)
         roots = self.nodes[: self.n_trees]
-        roots[:] = np.zeros(1, NODE)
+        roots.view(np.uint8)[:] = 0
         roots["start"][1:], roots["end"], roots["seed"] = ends[:-1], ends, seeds
         roots["lower"], roots["upper"] = -np.inf, np.inf
 
@@ -61,7 +61,7 @@ class _Grove:
         """One call of the grower. Returns the nodes that it left, and the next free one."""
         problem, settings = self.problem, self.problem.settings
         size = int(self._sizes(pending).max()) + 1
-        bins = max(MOST_BINS, 2 * size) if settings.exact else MOST_BINS
+        bins = max(SHORT_SPAN, size if settings.exact else min(MOST_BINS, size))
         stack = np.empty(len(pending) + size, np.int32)
         stack[: len(pending)] = pending
         arrays = (

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.compute.kernel import kernel
-from leastwise.learners.trees.model import MISSING_GO_RIGHT, MIXED, UNSEEN_GO_RIGHT, Trees, narrowed
+from leastwise.learners.trees.model import Trees, narrowed
 from leastwise.learners.trees.problem import Problem
 from leastwise.learners.trees.ranks import MISSING
+from leastwise.learners.trees.walk import MISSING_GO_RIGHT, MIXED, UNSEEN_GO_RIGHT
 from leastwise.learners.trees.workspace import ABSOLUTE_ERROR, NONE_MISSING, UNSEEN, Sample
 from leastwise.record import Array, Floats, Integers
 from leastwise.rows.matrix import Matrix, operand

@@ -14,7 +14,7 @@ from leastwise.compute.simd import LANES64, maximum, minimum, where_less, zeros
 from leastwise.compute.simd_reduce import largest, smallest
 from leastwise.compute.unchecked import fetch, put
 from leastwise.learners.trees.keys import FEW, bin_scale, last_key
-from leastwise.learners.trees.workspace import Cuts, Data, Entries, Sample, Settings
+from leastwise.learners.trees.workspace import SHORT_SPAN, Cuts, Data, Entries, Sample, Settings
 from leastwise.record import Floats, Integers
 
 NO_GAIN = -1.0
@@ -73,16 +73,22 @@ def sum_by_bins(
     sums: Floats,
 ) -> None:
     histogram = cuts.histogram
-    for i in range(size):
-        at = 2 * ((keys[i] - low) * scale >> 32)
-        histogram[at], histogram[at + 1] = histogram[at] + weight[i], histogram[at + 1] + amount[i]
+    # Additions to one bin wait for each other, so where bins are few, each gets eight cells in rotation.
+    spread = 3 if last < SHORT_SPAN // 8 and size >= 32 * (last + 1) else 0
+    if spread:
+        for i in range(size):
+            at = 16 * (keys[i] - low) + 2 * (i & 7)
+            histogram[at], histogram[at + 1] = histogram[at] + weight[i], histogram[at + 1] + amount[i]
+    else:
+        for i in range(size):
+            at = 2 * ((keys[i] - low) * scale >> 32)
+            histogram[at], histogram[at + 1] = histogram[at] + weight[i], histogram[at + 1] + amount[i]
     left_weight = left_amount = 0.0
-    for b in range(last + 1):
-        left_weight += histogram[2 * b]
-        left_amount += histogram[2 * b + 1]
-        histogram[2 * b] = histogram[2 * b + 1] = 0.0
-        cuts.weight[b] = left_weight
-        sums[b] = left_amount
+    for cell in range((last + 1) << spread):
+        left_weight += histogram[2 * cell]
+        left_amount += histogram[2 * cell + 1]
+        histogram[2 * cell] = histogram[2 * cell + 1] = 0.0
+        cuts.weight[cell >> spread], sums[cell >> spread] = left_weight, left_amount
 
 
 @inline

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from leastwise.compute.kernel import inline
 from leastwise.learners.trees.ranks import MISSING
-from leastwise.learners.trees.workspace import MOST_BINS, Entries, Levels, Scratch
+from leastwise.learners.trees.workspace import MOST_BINS, SHORT_SPAN, Entries, Levels, Scratch
 from leastwise.record import Floats, Integers
 
 FEW = 40  # up to this many entries, comparing every pair is quicker than binning
@@ -27,9 +27,8 @@ def _count_ones(_: Any, word: Any) -> Any:
 @inline
 def bin_scale(span: int, size: int, exact: bool) -> int:
     """The factor s such that (key − lowest)·s >> 32 is a key's bin. Bins cover the node's range only."""
-    if exact or span <= MOST_BINS:
-        return 1 << 32
-    return int(min(MOST_BINS, max(_FEWEST_BINS, size >> 1)) * 2.0**32 / span)
+    bins = min(MOST_BINS, max(_FEWEST_BINS, size))
+    return 1 << 32 if exact or span <= max(SHORT_SPAN, bins) else int(bins * 2.0**32 / span)
 
 
 @inline

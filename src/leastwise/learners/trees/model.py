@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from leastwise.learners.trees.view import TreeView
-from leastwise.learners.trees.walk import MISSING_GO_RIGHT as MISSING_GO_RIGHT
-from leastwise.learners.trees.walk import MIXED as MIXED
-from leastwise.learners.trees.walk import UNSEEN_GO_RIGHT as UNSEEN_GO_RIGHT
-from leastwise.learners.trees.walk import Walker, sum_upwards
+from leastwise.learners.trees.walk import MISSING_GO_RIGHT, MIXED, UNSEEN_GO_RIGHT, sum_upwards
+from leastwise.learners.trees.walker import Walker
 from leastwise.record import Array, Floats, Integers, Record, require, require_array, require_indices
-from leastwise.rows.matrix import Matrix
+from leastwise.rows.matrix import Matrix, Sparse
 
 
 def narrowed(array: Array) -> Array:
     """The same numbers in the smallest signed integer type that holds them all, if one does."""
-    reach = max(-array.min(initial=0), array.max(initial=0))
+    reach = np.abs(array).max() if len(array) else 0
     if reach >= 2**31:
         return array
     whole = array.astype(np.int8 if reach < 2**7 else np.int16 if reach < 2**15 else np.int32)
@@ -54,7 +52,7 @@ class Trees(Record):
 
     @property
     def starts(self) -> Integers:
-        return np.append(0, self.ends[:-1])
+        return np.concatenate([[0], self.ends[:-1]])
 
     @property
     def left_children(self) -> Integers:
@@ -64,12 +62,15 @@ class Trees(Record):
         return np.where(split, 2 * np.cumsum(split) - 1 + tree, -1)
 
     @functools.cached_property
-    def _walker(self) -> Walker:
-        values = self.values
-        if self.vote:
-            parts = np.split(values, np.cumsum(self.n_classes)[:-1], axis=1)
-            values = np.hstack([part.argmax(1)[:, None] == np.arange(part.shape[1]) for part in parts])
-        return Walker(self, values)
+    def _dense_walker(self) -> Walker:
+        return Walker(self, sparse=False)
+
+    @functools.cached_property
+    def _sparse_walker(self) -> Walker:
+        return Walker(self, sparse=True)
+
+    def _walker(self, X: Matrix) -> Walker:
+        return self._sparse_walker if isinstance(X, Sparse) else self._dense_walker
 
     @functools.cached_property
     def members(self) -> list["Trees"]:
@@ -86,11 +87,11 @@ class Trees(Record):
 
     def sums(self, X: Matrix, skip: Array | None = None) -> Floats:
         """Each row's leaf values, added over the trees that `skip` (trees × rows) does not mark."""
-        return self._walker.sums(X, skip)
+        return self._walker(X).sums(X, skip)
 
     def probabilities(self, X: Matrix) -> Floats:
         """Rows × classes. With several outputs, their classes lie side by side."""
-        sums = self._walker.sums(X, None)
+        sums = self._walker(X).sums(X, None)
         sums /= len(self.ends)
         return sums
 
@@ -111,7 +112,7 @@ class Trees(Record):
 
     def leaves(self, X: Matrix) -> Integers:
         """Rows × trees: the leaf that each row reaches, numbered among its own tree's nodes."""
-        return self._walker.leaves(X) - self.starts
+        return self._walker(X).leaves(X) - self.starts
 
     def node_totals(self, at_leaves: Array) -> Floats:
         """For each node, the sum over the leaves below it of a number or a row of numbers."""

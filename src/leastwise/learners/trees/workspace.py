@@ -37,7 +37,8 @@ NODE = np.dtype(
 )
 
 PADDING = 32  # room for a vector that overhangs the end of a buffer
-MOST_BINS = 256
+SHORT_SPAN = 256  # of keys, up to which each always has its own bin
+MOST_BINS = 2048
 TABLE_SIZE = 1 << 17  # of a histogram by class
 
 
@@ -195,7 +196,7 @@ def new_scratch(size: int, n_rows: int, n_columns: int) -> Scratch:
 
 def new_cuts(bins: int) -> Cuts:
     size = bins + PADDING
-    return Cuts(np.zeros(2 * size), np.arange(float(size)), np.ones(MOST_BINS), *np.zeros((5, size)))
+    return Cuts(np.zeros(2 * size), np.arange(float(size)), np.ones(SHORT_SPAN), *np.zeros((5, size)))
 
 
 def new_sweeps(size: int, bins: int, channels: int) -> Sweeps:
