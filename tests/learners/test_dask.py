@@ -22,6 +22,8 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 UNEVEN = (1, 0, 700, 299, 1000)
 ONE_PASS = [
+    lw.StandardScaler(),
+    lw.MinMaxScaler(),
     lw.LinearRegression(),
     lw.Ridge(3.0),
     lw.RidgeCV(np.logspace(-2, 4, 7)),
@@ -29,7 +31,12 @@ ONE_PASS = [
     lw.Lasso(0.05),
     lw.ElasticNetCV(alphas=10, cv=3),
 ]
-ITERATIVE = [lw.LogisticRegression(class_weight="balanced"), lw.LogisticRegression(C=0.05, l1_ratio=1)]
+ITERATIVE = [
+    lw.GradientDescentRegressor(alpha=0.01),
+    lw.GradientDescentClassifier(alpha=1.0, tol=1e-6),
+    lw.LogisticRegression(class_weight="balanced"),
+    lw.LogisticRegression(C=0.05, l1_ratio=1),
+]
 
 
 @pytest.fixture(scope="module", autouse=True)

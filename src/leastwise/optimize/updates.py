@@ -1,5 +1,6 @@
 """How a gradient moves the weights (plain, momentum, Nesterov, Adam), and how the rate decays."""
 
+import math
 from typing import NamedTuple
 
 from leastwise.compute.kernel import inline, kernel
@@ -36,6 +37,8 @@ def rate_at(schedule: Schedule, time: float) -> float:
     if schedule.power == 0:
         return schedule.rate
     growth = 1.0 + time / schedule.offset
+    if schedule.power in (0.25, 0.5):  # the usual ones, for which roots are far quicker than a power
+        return schedule.rate / math.sqrt(math.sqrt(growth) if schedule.power == 0.25 else growth)
     return schedule.rate / (growth if schedule.power == 1 else growth**schedule.power)
 
 

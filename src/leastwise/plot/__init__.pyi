@@ -11,3 +11,5 @@ from .fits import logistic_curve as logistic_curve
 from .fits import penalty_path as penalty_path
 from .regions import decision_surface as decision_surface
 from .regions import neighbors as neighbors
+from .reinforcement import learning_curve as learning_curve
+from .tree import tree as tree

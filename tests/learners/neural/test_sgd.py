@@ -153,3 +153,9 @@ def test_neither_an_outlier_nor_new_settings_break_a_stream():
     for settings in ({"penalty": "l1"}, {"average": True}, {"penalty": None, "average": False}):
         model.set_params(**settings).partial_fit(X, y)
     assert model.score(X, y) > lw.LinearRegression().fit(X, y).score(X, y) - 0.02
+
+
+def test_a_heavy_penalty_does_not_hold_back_the_intercept():
+    X, y = tame_table(4000)
+    model = lw.SGDClassifier("log_loss", alpha=100.0, random_state=0).fit(X, y > np.quantile(y, 0.95))
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.05, abs=0.005)

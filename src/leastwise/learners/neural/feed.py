@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import intp, uint64
 
 from leastwise.compute.kernel import kernel
 from leastwise.compute.product import TILE_ROWS
@@ -80,18 +80,20 @@ def _gather_sparse(
     out.starts[0] = at
     for i in range(len(picks)):
         if i + _AHEAD < len(picks):
-            for k in range(X.starts[picks[i + _AHEAD]], X.starts[picks[i + _AHEAD] + 1], 8):
-                prefetch(X.values, k)
-                prefetch(X.columns, k)
+            for ahead in range(
+                intp(X.starts[picks[i + _AHEAD]]), intp(X.starts[picks[i + _AHEAD] + 1]) + 7, 8
+            ):
+                prefetch(X.values, ahead)
+                prefetch(X.columns, ahead)
         for k in range(X.starts[picks[i]], X.starts[picks[i] + 1]):
             # Each entry is written to both places and kept in one, since a branch would be mispredicted.
             column, x = X.columns[k], X.values[k]
-            place = places[column] if len(centred) else 0
+            place = uint64(places[column]) if len(centred) else uint64(0)
             out.values[at], out.columns[at], held[place] = x * scale[column], column, x
             at += uint64(place == 0)
-        for place in range(1, len(held)):
-            j = uint64(centred[place - 1])
-            out.values[at], out.columns[at], held[place] = (held[place] - origin[j]) * scale[j], j, 0.0
+        for own in range(1, len(held)):
+            j = uint64(centred[own - 1])
+            out.values[at], out.columns[at], held[own] = (held[own] - origin[j]) * scale[j], j, 0.0
             at += uint64(1)
         out.values[at], out.columns[at] = one, X.shape[1]
         at += uint64(1)
@@ -138,6 +140,7 @@ class Feed:
         self.dtype, self.stride = dtype, padded(objective.sizes[0], dtype)
         self.entries = _CHUNK_ENTRIES * (6 if ahead else 1)
         self.first_width, self.deeper = objective.sizes[1], sum(a * b for a, b in objective.shapes[1:])
+        self.held: tuple[Rows, Batch] | None = None
         self.buffers = [np.empty(0, dtype)] * (2 if ahead else 1)
 
     def chunk_rows(self, entries_per_row: float, multiple: int) -> int:
@@ -163,7 +166,10 @@ class Feed:
 
     def of_batch(self, batch: Batch, multiple: int = 1, seed: int | None = None) -> Iterator[Chunk]:
         """All chunks but the last hold a multiple of `multiple` rows. A seed shuffles them."""
-        X, y, weight = _in_row_order(batch)
+        return self._chunks(_in_row_order(batch), multiple, seed)
+
+    def _chunks(self, batch: Batch, multiple: int, seed: int | None) -> Iterator[Chunk]:
+        X, y, weight = batch
         y, weight = _NO_TARGETS if y is None else y, _NO_WEIGHT if weight is None else weight
         order = np.arange(X.shape[0], dtype=np.uint32)
         if seed is not None:
@@ -183,7 +189,9 @@ class Feed:
     def of_pass(self, rows: Rows, multiple: int = 1, seed: int | None = None) -> Iterator[Chunk]:
         """One pass. Rows in memory are shuffled whole; any other source shuffles between its own batches."""
         if isinstance(rows, ArrayRows):
-            yield from self.of_batch(rows.whole(), multiple, seed)
+            if self.held is None or self.held[0] is not rows:
+                self.held = rows, _in_row_order(rows.whole())
+            yield from self._chunks(self.held[1], multiple, seed)
             return
         size = max(1, (4096 if rows.is_sparse else (1 << 20) // rows.n_columns) // multiple) * multiple
         for index, batch in enumerate(rows.batches(size)):

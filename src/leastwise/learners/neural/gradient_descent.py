@@ -102,6 +102,10 @@ class _GradientDescent(Descending):
         self.max_iter, self.tol, self.shuffle = max_iter, tol, shuffle
         self.warm_start, self.random_state = warm_start, random_state
 
+    @property
+    def _is_order_free(self) -> bool:
+        return self.batch_size is None
+
     def _objective_for(self, rows: Rows, survey: Survey, partial: bool, continues: bool) -> Objective:
         l1, l2 = split_penalty(self.penalty, self.alpha, self.l1_ratio)
         if continues:
@@ -120,7 +124,7 @@ class _GradientDescent(Descending):
     def _fit(self, X: Any, y: Any, weight: Any, start: tuple[Any, Any], partial: bool, classes: Any) -> Self:
         resumes = self.__sklearn_is_fitted__() and (partial or self.warm_start)
         continues = resumes and partial
-        rows: Rows = self._training_rows(
+        rows = self._training_rows(
             X, y, weight, fresh=not resumes, partial=partial, classes=classes, scans=True
         )
         survey = Survey.of(rows, numeric=not is_classifier(self))

@@ -283,6 +283,7 @@ def _with_layers(objective: Objective, weights: Floats, coefs: Any, intercepts: 
 
 class MLPClassifier(_MLP, Classifier):
     __doc__ = _MLP.__doc__
+    _is_multilabel = False
 
     def __init__(
         self,

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import intp
 
-from leastwise.compute.kernel import kernel, summing_kernel
-from leastwise.compute.simd import LANES64, fma, load, store, zeros
+from leastwise.compute.kernel import inline, kernel, summing_kernel
+from leastwise.compute.simd import LANES64, fma, load, maximum, store, zeros
 from leastwise.compute.simd_lane import first_lane
 from leastwise.compute.simd_reduce import total
 from leastwise.optimize.losses import HINGE, pointwise
@@ -35,7 +35,7 @@ class Method(NamedTuple):
     """The penalty is charged once `least_wait` rows have passed and their rates sum to `slack`.
 
     The average, if `average_from` is not 0, begins at that row. `reach` is the least distance that the
-    optimum is taken to lie from zero, and `convexity` the least curvature that the penalty assures.
+    optimum is taken to lie from zero, and `convexity` a curvature that the cost has in every direction.
     """
 
     loss: int
@@ -80,15 +80,16 @@ _dot_and_length = by_storage(_dense_products, _sparse_products)
 _add = by_storage(_dense_add, _sparse_add)
 
 
-@summing_kernel
+@inline
 def _decay(weights: Floats, l2: Floats, arrears: float, rows: float) -> float:
     """Charge the ridge penalty: a factor of 1 − rate·l2 for one row, and its limit for many. Returns ‖w‖²."""
-    norm = 0.0
-    for j in range(len(weights)):
-        x = arrears * l2[j]
-        weights[j] *= max(0.0, 1.0 - x) if rows == 1 else 1.0 / (1.0 + x * (1.0 + 0.5 * x))
-        norm += weights[j] * weights[j]
-    return norm
+    norm = zeros(weights, 1, 1)
+    for j in range(0, len(weights), LANES64):
+        x, w = arrears * load(l2, j), load(weights, j)
+        w = w * maximum(1.0 - x, 0.0) if rows == 1 else w / (1.0 + x * (1.0 + 0.5 * x))
+        store(weights, j, w)
+        norm += w * w
+    return total(norm)
 
 
 @summing_kernel
@@ -121,7 +122,6 @@ def _settle(method: Method, state: Floats, l1: Floats, tally: Floats, seen: int)
         average, share = state[AVERAGE], fresh / tally[AVERAGED]
         for j in range(len(weights)):
             average[j] += share * (weights[j] - average[j])
-    tally[ARREARS] = tally[WAITING] = 0.0
 
 
 @kernel
@@ -144,7 +144,7 @@ def row_steps(
     The OWN rate is ‖w‖ / √Σ‖gradient‖², distance over gradients (Ivgi, Hinder and Carmon, 2023), and a
     step stops where the row's loss, if straight, would reach zero (Asi and Duchi, 2019). So it needs
     no tuning, and no row can throw it off. It never exceeds 1 / (convexity·t), the best rate for a
-    cost with no more curvature than its penalty's.
+    cost with no more curvature than that.
     """
     weights, l2, l1 = state[WEIGHTS], penalty[0], penalty[1]
     norm, travel, arrears, waiting = tally[NORM], tally[TRAVEL], tally[ARREARS], tally[WAITING]
@@ -186,8 +186,9 @@ def row_steps(
         if gradient != 0:
             _add(X, i, -step * gradient, weights)
         if is_due:
-            tally[ARREARS], tally[WAITING] = arrears, waiting
-            _settle(method, state, l1, tally, intp(seen + i + 1))
+            if method.has_l1 or method.average_from:
+                tally[ARREARS], tally[WAITING] = arrears, waiting
+                _settle(method, state, l1, tally, intp(seen + i + 1))
             arrears = waiting = 0.0
     tally[NORM], tally[TRAVEL], tally[ARREARS], tally[WAITING] = norm, travel, arrears, waiting
     sums[LOSS] += losses

@@ -1,11 +1,9 @@
 """Linear regression and classification by stochastic gradient descent, with scikit-learn's losses."""
 
 import math
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.utils.metaestimators import available_if
@@ -189,7 +187,7 @@ class _SGD(Descending):
             trainer, stopping, lambda found: linear_model(objective, found), held=held, continues=continues
         )
         self._memory, self.t_ = trainer.memory(), trainer.seen + 1.0
-        self.__dict__.pop("_is_sparsified", None)
+        self.__dict__.pop("_shown_sparse", None)
         return self
 
     @fitting
@@ -207,38 +205,6 @@ class _SGD(Descending):
     ) -> Self:
         """Given `X_val` and `y_val`, stop early by their score, and keep the weights that scored best."""
         return self._fit(X, y, sample_weight, (coef_init, intercept_init), (X_val, y_val, sample_weight_val))
-
-    @property
-    def coef_(self) -> Any:
-        coef = self._fitted().coef
-        if self.__dict__.get("_is_sparsified"):
-            return sparse.csr_matrix(coef)
-        return coef if is_classifier(self) else coef[0]
-
-    @coef_.setter
-    def coef_(self, value: Any) -> None:
-        self.model_ = replace(
-            self._fitted(), coef=np.array(value, np.float64).reshape(self.model_.coef.shape)
-        )
-
-    @property
-    def intercept_(self) -> Floats:
-        return self._fitted().intercept
-
-    @intercept_.setter
-    def intercept_(self, value: Any) -> None:
-        self.model_ = replace(self._fitted(), intercept=np.zeros(len(self.model_.coef)) + value)
-
-    def sparsify(self) -> Self:
-        """Show `coef_` as a sparse matrix."""
-        self._fitted()
-        self._is_sparsified = True
-        return self
-
-    def densify(self) -> Self:
-        self._fitted()
-        self._is_sparsified = False
-        return self
 
 
 class SGDRegressor(_SGD, LinearRegressor):
@@ -275,6 +241,10 @@ class SGDRegressor(_SGD, LinearRegressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """One pass over these rows. The first call fixes the normalisation."""
         return self._fit(X, y, sample_weight, partial=True)
+
+    # Unlike the other regressors, scikit-learn's SGD keeps its intercept in an array.
+    intercept_ = property(lambda self: self._fitted().intercept, LinearRegressor.intercept_.fset)  # type: ignore[attr-defined]
+    sparsify, densify = LinearClassifier.sparsify, LinearClassifier.densify
 
 
 def _has_probabilities(estimator: "SGDClassifier") -> bool:

@@ -21,8 +21,10 @@ from leastwise.optimize.descent import Outcome, Stopping, Trainer, descend
 from leastwise.optimize.history import DivergenceError as DivergenceError
 from leastwise.optimize.history import History
 from leastwise.record import Array, Floats, require
+from leastwise.rows.dask_source import is_dask
 from leastwise.rows.matrix import readonly
-from leastwise.rows.source import ArrayRows, Batch
+from leastwise.rows.partitioned import PartitionedRows
+from leastwise.rows.source import ArrayRows, Batch, Rows
 
 Validation = tuple[Any, Any, Any]  # X, y and weights, each of which may be None
 
@@ -48,6 +50,11 @@ class Descending(Estimator):
     shuffle: bool
     warm_start: bool
     _memory: Memory | None
+
+    @property
+    def _is_order_free(self) -> bool:
+        """Whether it can learn from a Dask collection, whose partitions come unshuffled."""
+        return False
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store the arguments of `__init__`, given its `locals()`."""
@@ -101,8 +108,7 @@ class Descending(Estimator):
             self.classes_, codes = inputs.class_codes(self, y, n_rows)
         else:
             codes = self._codes(y, n_rows)
-        if len(self.classes_) < 2:
-            raise DataError(f"y has only one class, {self.classes_[0]!r}. A classifier needs at least two.")
+        self._require_two_classes()
         return codes
 
     def _training_rows(
@@ -115,7 +121,7 @@ class Descending(Estimator):
         partial: bool,
         classes: Any = None,
         scans: bool = False,
-    ) -> ArrayRows:
+    ) -> Rows:
         """Checked rows, without those of zero weight. `scans` says that their moments will reveal any NaN."""
         class_weight = self.__dict__.get("class_weight")
         if partial and fresh and is_classifier(self) and classes is None:
@@ -125,6 +131,8 @@ class Descending(Estimator):
                 "class_weight='balanced' is not supported by partial_fit, which sees only some rows. Pass "
                 "the dict that sklearn.utils.compute_class_weight gives for all of them."
             )
+        if isinstance(X, PartitionedRows) or (self._is_order_free and is_dask(X)):
+            return self._spread_rows(X, y, weight, fresh and classes is None)
         scans = scans and weight is None and class_weight is None
         rows = self._rows(X, weight, reset=fresh, check_finite=not scans)
         targets, weight = self._targets(y, rows.n_rows, fresh, classes), rows.weight
@@ -132,7 +140,23 @@ class Descending(Estimator):
             weight = inputs.with_class_weight(class_weight, self.classes_, targets, weight)
         return rows.with_targets(targets, weight).without_zero_weights()
 
-    def _held_out(self, rows: ArrayRows, given: Validation, seed: int) -> tuple[ArrayRows, Batch | None]:
+    def _spread_rows(self: Any, X: Any, y: Any, weight: Any, fresh: bool) -> Rows:
+        """Rows in files or on a cluster, which bring their own targets."""
+        if not fresh:
+            raise UsageError("Rows that are not in memory can only start a fit: use fit, without warm_start.")
+        if is_classifier(self):
+            rows = self._labelled_source(X, y, weight)
+            self._require_two_classes()
+        else:
+            rows, self._flat = self._labelled_source(X, y, weight)
+            self._n_targets = rows.probe().targets().shape[1]
+        return rows
+
+    def _require_two_classes(self) -> None:
+        if len(self.classes_) < 2:
+            raise DataError(f"y has only one class, {self.classes_[0]!r}. A classifier needs at least two.")
+
+    def _held_out(self, rows: Rows, given: Validation, seed: int) -> tuple[Rows, Batch | None]:
         """The rows to train on, and those to stop by: the user's own, a split, or none."""
         X, y, weight = given
         if (X is None) != (y is None):
@@ -142,6 +166,8 @@ class Descending(Estimator):
             return rows, held.with_targets(self._targets(y, held.n_rows, False, None), held.weight).whole()
         if not self.__dict__.get("early_stopping"):
             return rows, None
+        if not isinstance(rows, ArrayRows):
+            raise UsageError("Rows that are not in memory cannot be split. Pass X_val and y_val instead.")
         count = int(np.ceil(self.__dict__["validation_fraction"] * rows.n_rows))
         if not 2 <= count < rows.n_rows:
             raise DataError(
@@ -240,7 +266,7 @@ def linear_start(objective: Objective, weights: Floats, coef: Any, intercept: An
     """Normalised starting weights: `weights`, but for a given `coef` or `intercept` in the data's units."""
     if coef is None and intercept is None:
         return weights
-    (p, outputs), raw = objective.sizes, objective.to_raw(weights)
+    (p, outputs), raw = objective.sizes, objective.to_raw(weights) if coef is None else np.empty(len(weights))
     (layer,) = objective.layers(raw)
     for name, given, place in (("coef_init", coef, layer[:-1].T), ("intercept_init", intercept, layer[-1])):
         values = np.zeros(place.shape) if given is None else np.asarray(given, np.float64)

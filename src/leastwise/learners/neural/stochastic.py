@@ -24,6 +24,7 @@ from leastwise.rows.source import Rows
 _TALLIES = 8
 _SAMPLE_ROWS = 128
 _THREADED_WORK = 1 << 19  # entries times outputs, in a pass
+_INTERCEPT_CURVATURE = 0.05  # no penalty assures it any, and a rare class gives it little
 _MOST_ARREARS = 0.02  # the share of a weight that the penalty may be owed
 
 
@@ -54,6 +55,7 @@ class RowTrainer(Trainer):
         self.whole = aligned_zeros(outputs * (depth * stride + _TALLIES), np.float64).reshape(outputs, -1)
         self.state = self.whole[:, _TALLIES:].reshape(outputs, depth, stride)
         self.tallies, self.current = self.whole[:, :_TALLIES], self.state[:, steps.WEIGHTS, : p + 1]
+        self.outputs = [(k if outputs > 1 else -1, self.state[k], self.tallies[k]) for k in range(outputs)]
         self.penalty = aligned_zeros(3 * stride, np.float64).reshape(3, stride)
         self.penalty[:2, :p] = objective.column_penalties()
         self.penalty[2, 0] = objective.fit_intercept
@@ -68,12 +70,12 @@ class RowTrainer(Trainer):
         self.is_threaded = is_large and (rows.is_sparse or outputs > 1)
         self.feed = Feed(objective, np.float64, ahead=self.is_threaded)
         sparseness = math.ceil(p / entries)
-        strength = float((self.penalty[0] + self.penalty[1] / unit).max())
+        strength = float(self.penalty[0].max() + (objective.l1 and self.penalty[1].max() / unit))
         if exact or average_from:
             wait, slack = (1 if exact and sparseness <= 16 else 4 * sparseness), 0.0
         else:
             wait, slack = max(4, sparseness // 2), (_MOST_ARREARS / strength if strength else math.inf)
-        convexity = float(self.penalty[0, :p].min())
+        convexity = min(float(self.penalty[0, :p].min()), _INTERCEPT_CURVATURE)
         self.method = steps.Method(
             objective.loss,
             objective.width,
@@ -98,7 +100,7 @@ class RowTrainer(Trainer):
             self.seen = memory.rows
         if not self._is_averaged:
             self.current[...] = weights.reshape(p + 1, outputs).T
-        self.tallies[:, steps.NORM] = np.square(self.current).sum(axis=1)
+        self.tallies[:, steps.NORM] = np.vecdot(self.current, self.current)
         self.rate = schedule.rate
         if kind == steps.OWN:
             self.rate *= unit / math.sqrt(self.tallies[0, steps.TRAVEL])
@@ -127,20 +129,12 @@ class RowTrainer(Trainer):
         is_bounded = self.objective.classifies or self.objective.loss in (HUBER, EPSILON_INSENSITIVE)
         return "overshooting but converging" if symptom and is_bounded else symptom
 
-    def _tasks(
-        self, chunk: Chunk, pace: float, is_last: bool, sums: Floats, whole: Floats
-    ) -> list[Callable[[], Any]]:
-        X, targets, weight = chunk
-        shared = self.method, pace, self.seen, is_last, self.penalty
-        tasks: list[Callable[[], Any]] = []
-        for k, (own, total) in enumerate(zip(whole, sums, strict=True)):
-            state, own_class = own[_TALLIES:].reshape(self.state.shape[1:]), k if len(sums) > 1 else -1
-            tasks.append(
-                functools.partial(
-                    steps.row_steps, X, targets, weight, own_class, *shared, state, own[:_TALLIES], total
-                )
-            )
-        return tasks
+    def _tasks(self, chunk: Chunk, pace: float, is_last: bool, sums: Floats) -> list[Callable[[], Any]]:
+        (X, y, weight), shared = chunk, (self.method, pace, self.seen, is_last, self.penalty)
+        return [
+            functools.partial(steps.row_steps, X, y, weight, own_class, *shared, state, tally, sums[k])
+            for k, (own_class, state, tally) in enumerate(self.outputs)
+        ]
 
     def _reading(self, sums: Floats, count: int) -> Reading:
         loss, squares, noise = (sum(column) / count for column in sums.T[:3].tolist())
@@ -154,7 +148,7 @@ class RowTrainer(Trainer):
         sums, method = np.zeros((len(self.whole), _TALLIES)), self.method
         self.method = method._replace(kind=steps.SCHEDULED, least_wait=2**62)
         tallies = self.tallies.copy()
-        for task in self._tasks(self.sample, 0.0, False, sums, self.whole):
+        for task in self._tasks(self.sample, 0.0, False, sums):
             task()
         self.method, self.tallies[...] = method, tallies
         return self._reading(sums, len(self.sample.weight))
@@ -167,12 +161,13 @@ class RowTrainer(Trainer):
         chunk = next(chunks, None)
         while chunk is not None:
             count = len(chunk.weight)
-            tasks = self._tasks(chunk, pace, self.seen + count >= end, sums, self.whole)
-            tasks.insert(
-                0 if self.is_threaded else len(tasks), gather := functools.partial(next, chunks, None)
-            )
-            done = (
-                parallel_map(lambda task: task(), tasks) if self.is_threaded else [task() for task in tasks]
-            )
-            chunk, self.seen = done[tasks.index(gather)], self.seen + count
+            tasks = self._tasks(chunk, pace, self.seen + count >= end, sums)
+            if self.is_threaded:  # the next chunk is gathered meanwhile
+                tasks.insert(0, functools.partial(next, chunks, None))
+                chunk = parallel_map(lambda task: task(), tasks)[0]
+            else:
+                for task in tasks:
+                    task()
+                chunk = next(chunks, None)
+            self.seen += count
         return self._reading(sums, self.rows.n_rows)

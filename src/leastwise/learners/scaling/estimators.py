@@ -17,7 +17,6 @@ from leastwise.record import Floats
 from leastwise.rows.column_moments import ColumnMoments, column_moments_of
 from leastwise.rows.finite import require_finite
 from leastwise.rows.matrix import Matrix, Sparse, as_floats
-from leastwise.rows.source import ArrayRows
 
 _ROUNDING = 2 * np.finfo(np.float64).eps
 
@@ -79,11 +78,11 @@ class _ByMoments(_Scaler):
         raise NotImplementedError
 
     def _learn(self, X: Any, sample_weight: Any, continues: bool) -> Self:
-        rows = self._rows(X, sample_weight, reset=not continues, check_finite=sample_weight is not None)
+        rows = self._source(X, sample_weight, reset=not continues, check_finite=sample_weight is not None)
         try:
             moments = column_moments_of(rows, allow_nan=True)
         except DataError:
-            self._matrix(X, reset=False)  # names the column, if one holds infinity
+            self._source(X, reset=False)  # names the column, if one holds infinity
             raise
         self._moments = moments = self._moments.merge(moments) if continues else moments
         mean, counts = moments.mean[0], moments.weight[0]
@@ -183,16 +182,15 @@ class MinMaxScaler(_Scaler):
         self.feature_range, self.copy, self.clip = feature_range, copy, clip
 
     def _learn(self, X: Any, continues: bool) -> Self:
-        matrix = self._matrix(X, reset=not continues, check_finite=False)
-        extremes = ArrayRows(matrix).reduce(Extremes.of, least=64)
+        extremes = self._source(X, reset=not continues, check_finite=False).reduce(Extremes.of, least=64)
         self._extremes = extremes = self._extremes.merge(extremes) if continues else extremes
         is_empty = extremes.least > extremes.greatest
         least, greatest = np.where(is_empty, 0.0, (extremes.least, extremes.greatest))
         with np.errstate(over="ignore", invalid="ignore"):
             span = greatest - least
         if not np.isfinite(span).all():
-            require_finite(matrix, self.__dict__.get("feature_names_in_"), allow_nan=True)
-            raise DataError("A column's range is too large for a float. Rescale the column.")
+            self._source(X, reset=False)  # names the column, if one holds infinity
+            raise DataError("A column holds infinity, or its range is too large for a float. Rescale it.")
         low, high = map(float, self.feature_range)
         self.model_ = Scaling(least, _unit(span, least), low, high, bool(self.clip))
         self.n_samples_seen_ = extremes.count
