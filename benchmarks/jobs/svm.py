@@ -125,7 +125,7 @@ JOBS = [
     ),
     Job(
         "svc-text",
-        "2.5k × 20k, sparse, RBF",
+        "2k × 20k, sparse, RBF",
         lambda: synthetic.documents(2_000, 20_000),
         usual("svm", "SVC", intelex=False),
         negative_dual,
