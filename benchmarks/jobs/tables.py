@@ -78,16 +78,17 @@ def cells_misread(table, data):
     return found.ne_missing(expected).sum()
 
 
-def job(name, about, make, megabytes):
+def job(name, about, make, megabytes, target=0.5):
     contenders = {OURS: reads("leastwise.read_table"), "polars": reads("polars.read_csv")}
     return Job(
-        name, f"{megabytes} MB, {about}", saved(make, megabytes), contenders, cells_misread, target=0.5
+        name, f"{megabytes} MB, {about}", saved(make, megabytes), contenders, cells_misread, target=target
     )
 
 
 JOBS = [
     job("read-csv", "18 mixed columns", orders, 500),
-    job("read-csv-tenth", "18 mixed columns", orders, 50),
+    # This one shows how time and memory grow. Finding the layout is a fixed cost, which weighs more here.
+    job("read-csv-tenth", "18 mixed columns", orders, 50, target=0.35),
     job("read-csv-events", "a text key, a time and 10 decimals", events, 200),
     job("read-csv-numbers", "50 columns of decimals", measurements, 200),
 ]

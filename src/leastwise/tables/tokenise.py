@@ -20,7 +20,7 @@ from leastwise.tables.options import SPACES
 from leastwise.tables.source import Bytes, decoded
 from leastwise.tables.strict import Block, Dialect, read_strict
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**24
 _BLOCKS_AT_ONCE = 32
 _CELLS_AT_ONCE = 2**20
 
@@ -157,9 +157,9 @@ def is_comment(cells: list[str]) -> bool:
 
 
 def _check_cell_sizes(cells: pl.DataFrame, n_bytes: int, first_row: int) -> None:
-    if n_bytes > limits.MOST_CELL_CHARACTERS:
-        too_long = cells.select(
-            pl.any_horizontal(pl.col(pl.String).str.len_chars() > limits.MOST_CELL_CHARACTERS)
-        )
-        if too_long.to_series().any():
-            raise limits.cell_too_long(first_row + too_long.to_series().arg_true()[0])
+    most = limits.MOST_CELL_CHARACTERS
+    for column in cells if n_bytes > most else ():
+        if column.dtype == pl.String and (column.str.len_bytes() > most).any():
+            too_long = (column.str.len_chars() > most).arg_true()
+            if len(too_long):
+                raise limits.cell_too_long(first_row + too_long[0])
