@@ -138,13 +138,14 @@ class Points(Record):
         )
 
     def _by_home(self, queries: Matrix) -> Integers:
+        """An order for the queries in which neighbouring ones follow each other, so the tree stays cached."""
         homes = np.empty(queries.shape[0], np.int64)
         parallel_map(
             lambda rows: home_leaves(self._tree, _as_dense(take_rows(queries, rows)), homes[rows]),
             spans(len(homes), 50 * self.n_features),
         )
-        # Sixteen bits get NumPy's radix sort.
-        return np.argsort((homes * 65535 // len(self)).astype(np.uint16), kind="stable")
+        places = self._tree.cuts[:, :-1].ravel() * 65535 // len(self)  # sixteen bits get NumPy's radix sort
+        return np.argsort(places.astype(np.uint16)[homes], kind="stable")
 
     def _scan_in_shares(self, queries: Matrix, k: int, shares: int) -> Found:
         """With too few queries for the threads, each takes a share of the points instead."""

@@ -20,6 +20,7 @@ class Tree(NamedTuple):
 
     cuts: Integers
     child: Integers  # (nodes, FAN): the node that divides the branch further, or 0 for a leaf
+    parent: Integers  # the branch that each node divides, as node·FAN + branch, or −1 for the root
     earliest: Integers  # (nodes, FAN): the branch's lowest row number, which settles ties
     boxes: Floats  # (nodes, columns, 2, FAN): the least and greatest value in each branch
     order: Integers
@@ -82,7 +83,7 @@ def _divide(X: Floats, order: Integers, spare: Integers, cuts: Integers) -> None
 @kernel
 def _enclose(X: Floats, tree: Tree, first: int, last: int) -> None:
     """Fill in the leaves and boxes of some nodes, whose children's are known. An empty box is inside out."""
-    cuts, child, earliest, boxes, order, leaves, _ = tree
+    cuts, child, _, earliest, boxes, order, leaves, _ = tree
     p = X.shape[1]
     for node in range(first, last):
         for b in range(FAN):
@@ -123,7 +124,8 @@ def build_tree(X: Floats) -> Tree:
     child = np.where(crowded, np.cumsum(crowded).reshape(nodes, FAN), 0)
     boxes = aligned_zeros(nodes * p * 2 * FAN, np.float64).reshape(nodes, p, 2, FAN)
     # A whole tile is loaded from the last leaf, however few points it has.
-    tree = Tree(cuts, child, np.empty_like(child), boxes, order, np.zeros(n * p + LEAF), len(levels))
+    leaves, parent = np.zeros(n * p + LEAF), np.append(-1, np.flatnonzero(crowded))
+    tree = Tree(cuts, child, parent, np.empty_like(child), boxes, order, leaves, len(levels))
     for level in reversed(tasks):
         parallel_map(lambda task: _enclose(X, tree, *task), level)
     return tree
