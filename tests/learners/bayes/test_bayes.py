@@ -62,8 +62,10 @@ def test_a_timestamp_does_not_drown_the_other_columns():
         ("GaussianNB", {"var_smoothing": 0.0, "priors": [0.2, 0.5, 0.3]}),
     ],
 )
-def test_fitted_attributes_agree_with_scikit_learn(name, parameters):
+@pytest.mark.parametrize("order", "CF")
+def test_fitted_attributes_agree_with_scikit_learn(name, parameters, order):
     X, y, weight = counts()
+    X = np.asarray(X, order=order)
     ours, theirs = (getattr(home, name)(**parameters).fit(X, y, weight) for home in (leastwise, naive_bayes))
     assert_allclose(ours.predict_joint_log_proba(X), theirs.predict_joint_log_proba(X))
     assert_allclose(ours.predict_log_proba(X), theirs.predict_log_proba(X), atol=1e-12)

@@ -11,7 +11,7 @@ from numba import uint64
 from leastwise.compute.kernel import kernel
 from leastwise.compute.threads import parallel_map, spans
 from leastwise.errors import DataError
-from leastwise.learners.bayes.counts import class_totals, log_shares
+from leastwise.learners.bayes.counts import batch_totals, log_shares
 from leastwise.record import Floats, Integers, Record, require, require_array
 from leastwise.rows.matrix import Matrix, take_rows, to_dense
 from leastwise.rows.source import Batch, Rows
@@ -98,7 +98,7 @@ class CategoryCounts(Record):
         sizes = np.floor(highest) + 1
         table = _empty_table(sizes, classes)
         _tally(X, batch.targets(), weight, _starts(sizes.astype(np.int64)), table)
-        return cls(class_totals(batch, classes), sizes.astype(np.int64), table, complete)
+        return cls(batch_totals(batch, classes), sizes.astype(np.int64), table, complete)
 
     def widened(self, sizes: Integers) -> "CategoryCounts":
         """The same counts, with room for at least this many categories in each column."""

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.compute.kernel import kernel
+from leastwise.compute.kernel import kernel, summing_kernel
+from leastwise.compute.threads import parallel_map, spans
 from leastwise.errors import DataError
 from leastwise.learners.linear.model import Linear
 from leastwise.record import Floats, Integers, Record, require, require_array
 from leastwise.rows.access import entry, row_entries
-from leastwise.rows.matrix import Matrix, Sparse, readonly
+from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, readonly, take_rows
 from leastwise.rows.source import Batch, Rows
+
+_FEW_CLASSES = 4
 
 
 @kernel
@@ -35,6 +38,23 @@ def _add_counts(X: Matrix, codes: Integers, weight: Floats, threshold: float, su
     return good
 
 
+@summing_kernel
+def _weigh(X: Matrix, coef: Floats, threshold: float, out: Floats) -> None:
+    """out = X·coefᵀ, with X as 0 or 1 unless `threshold` is NaN."""
+    as_flags = not np.isnan(threshold)
+    for i in range(len(out)):
+        for c in range(len(coef)):
+            total = 0.0
+            for k in row_entries(X, i):
+                j, x = entry(X, i, k)
+                total += coef[c, j] * ((1.0 if x > threshold else 0.0) if as_flags else x)
+            out[i, c] = total
+
+
+def _or_nan(threshold: float | None) -> float:
+    return np.nan if threshold is None else float(threshold)
+
+
 class ClassCounts(Record):
     """The weight of each class, and the weighted sum of each column within it."""
 
@@ -45,10 +65,8 @@ class ClassCounts(Record):
     @classmethod
     def of(cls, batch: Batch, classes: int, threshold: float | None = None) -> "ClassCounts":
         sums, codes = np.zeros((classes, batch.X.shape[1])), batch.targets()
-        usable = _add_counts(
-            batch.X, codes, batch.weights(), np.nan if threshold is None else float(threshold), sums
-        )
-        return cls(class_totals(batch, classes), sums, usable)
+        usable = _add_counts(batch.X, codes, batch.weights(), _or_nan(threshold), sums)
+        return cls(batch_totals(batch, classes), sums, usable)
 
     def merge(self, other: "ClassCounts") -> "ClassCounts":
         return ClassCounts(self.total + other.total, self.sums + other.sums, self.usable and other.usable)
@@ -58,7 +76,7 @@ class ClassCounts(Record):
         require_array(self.sums, np.float64, len(self.total), None)
 
 
-def class_totals(batch: Batch, classes: int) -> Floats:
+def batch_totals(batch: Batch, classes: int) -> Floats:
     return np.bincount(batch.targets(), batch.weight, classes).astype(np.float64)
 
 
@@ -115,13 +133,22 @@ class Events(Record):
     def shape(self) -> tuple[int, ...]:
         return self.evidence.coef.shape
 
-    def log_likelihood(self, X: Matrix) -> Floats:
+    def _apply(self, linear: Linear, X: Matrix) -> Floats:
+        """For a few classes, a dot product for each beats the setting up of a matrix product."""
+        if len(linear.coef) <= _FEW_CLASSES and (isinstance(X, Sparse) or X.flags.c_contiguous):
+            out, threshold = np.empty((X.shape[0], len(linear.coef))), _or_nan(self.threshold)
+            parts = spans(len(out), (4 + entries_per_row(X)) * len(linear.coef))
+            parallel_map(lambda rows: _weigh(take_rows(X, rows), linear.coef, threshold, out[rows]), parts)
+            return out + linear.intercept if linear.intercept.any() else out
         if self.threshold is not None:
             flags = np.greater(X.values if isinstance(X, Sparse) else X, np.float64(self.threshold))
             X = X._replace(values=readonly(flags * 1.0)) if isinstance(X, Sparse) else flags
-        scores = self.evidence.scores(X)
+        return linear.scores(X)
+
+    def log_likelihood(self, X: Matrix) -> Floats:
+        scores = self._apply(self.evidence, X)
         if self.impossible is not None:
-            scores[self.impossible.scores(X) > 0] = -np.inf
+            scores[self._apply(self.impossible, X) > 0] = -np.inf
         return scores
 
     def check(self) -> None:

@@ -28,6 +28,11 @@ def select(X: Matrix, columns: Integers | None, *, counts: bool = False) -> Matr
     return readonly(chosen) if chosen is values else Sparse.of(chosen)
 
 
+def _for_sums(scores: Floats) -> Floats:
+    """NumPy reduces short rows far sooner if they lie in column order."""
+    return np.asfortranarray(scores) if scores.shape[1] < 16 else scores
+
+
 class NaiveBayes(Record):
     """ln P(x, class) = ln P(class) + Σ ln P(some columns of x | class).
 
@@ -54,10 +59,10 @@ class NaiveBayes(Record):
         return scores
 
     def log_probabilities(self, X: Matrix) -> Floats:
-        return log_softmax(self.relative_scores(X), axis=1)
+        return log_softmax(_for_sums(self.relative_scores(X)), axis=1)
 
     def probabilities(self, X: Matrix) -> Floats:
-        return softmax(self.relative_scores(X), axis=1)
+        return softmax(_for_sums(self.relative_scores(X)), axis=1)
 
     def check(self) -> None:
         require_array(self.log_prior, np.float64, None)

@@ -58,7 +58,7 @@ class BayesClassifier(Classifier):
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._learn(
-            self._summarise(self._labelled_rows(X, y, sample_weight, check_finite=self._takes_nan))
+            self._summarise(self._labelled_source(X, y, sample_weight, check_finite=self._takes_nan))
         )
 
     @fitting
