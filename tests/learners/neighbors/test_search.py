@@ -59,7 +59,7 @@ SHAPES = {
 
 @st.composite
 def problems(draw):
-    n, p = draw(st.sampled_from([1, 7, 33, 100, 700])), draw(st.sampled_from([1, 2, 3, 9, 40]))
+    n, p = draw(st.sampled_from([1, 7, 33, 100, 400])), draw(st.sampled_from([1, 2, 3, 9, 40, 170]))
     m, k = draw(st.sampled_from([1, 2, 70])), min(n, draw(st.sampled_from([1, 2, 10, 50])))
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     rows = SHAPES[draw(st.sampled_from(list(SHAPES)))](rng, rng.normal(size=(n + m + 5, p)))

@@ -10,7 +10,7 @@ from leastwise.compute.kernel import inline, kernel
 from leastwise.record import Floats, Integers
 
 NOBODY = np.iinfo(np.int64).max
-_SHORT = 40  # lists up to this length are kept in order, and longer ones as heaps
+SHORT = 40  # lists up to this length are kept in order, and longer ones as heaps
 
 
 class Found(NamedTuple):
@@ -62,7 +62,7 @@ def _sink(distance: Floats, index: Integers, row: Any, size: int, d: float, i: i
 @inline
 def replace_farthest(distance: Floats, index: Integers, q: int, d: float, i: int) -> None:
     row, size = uint64(q), distance.shape[1]
-    if size > _SHORT:
+    if size > SHORT:
         _sink(distance, index, row, size, d, i)
         return
     at, after = uint64(0), uint64(1)
@@ -90,11 +90,11 @@ def sort_nearest(distance: Floats, index: Integers) -> None:
     """End a search for the k nearest, by putting the nearest first."""
     size = distance.shape[1]
     for row in range(len(distance)):
-        for last in range(size - 1, 0 if size > _SHORT else (size - 1) // 2, -1):
-            first = 0 if size > _SHORT else size - 1 - last
+        for last in range(size - 1, 0 if size > SHORT else (size - 1) // 2, -1):
+            first = 0 if size > SHORT else size - 1 - last
             d, i = distance[row, last], index[row, last]
             distance[row, last], index[row, last] = distance[row, first], index[row, first]
-            if size > _SHORT:
+            if size > SHORT:
                 _sink(distance, index, row, last, d, i)
             else:
                 distance[row, first], index[row, first] = d, i

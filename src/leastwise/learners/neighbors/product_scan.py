@@ -17,7 +17,6 @@ from leastwise.learners.neighbors.distance import COSINE
 from leastwise.learners.neighbors.found import Found, take_lane, visiting_order
 from leastwise.learners.neighbors.shortlist import Hits, Shortlist, absorb, note, settle
 from leastwise.record import Floats, Integers
-from leastwise.rows.matrix import readonly
 
 MOST_COLUMNS = 100_000  # beyond which float32 sums are too rough to be of use
 _CHUNK = 16 * TILE_ROWS
@@ -80,8 +79,8 @@ def _scan(
     width, limit = panels.shape[2], short.limit
     sizes, rough_sizes = np.empty(_CHUNK), np.empty(_CHUNK, np.float32)
     spilled = np.empty((TILE_ROWS, width), np.float32)
-    # A measurement costs as much as 16 pairs do in the direct scan.
-    allowance = len(queries) * (8 * found.distance.shape[1] + _CHUNK)
+    # In pairs of the direct scan, of which a measurement costs about 16, and a hit 4.
+    allowance = len(queries) * 16 * (8 * found.distance.shape[1] + _CHUNK)
     for first in order:
         count = min(_CHUNK, len(X) - first)
         if not _stage(X, first, count, frame, block, sizes):
@@ -103,8 +102,8 @@ def _scan(
                             note(hits, noted, q, first + i + r, spilled[r, uint64(lane)])
                             noted += spilled[r, uint64(lane)] < limit[uint64(q)]
             if noted:
-                allowance -= absorb(X, queries, power, hits, noted, short, found)
-        allowance += len(queries) * count // 16
+                allowance -= 4 * noted + 16 * absorb(X, queries, power, hits, noted, short, found)
+        allowance += len(queries) * count
         if allowance < 0 and not frame.cosine:
             return False
     return True
@@ -130,5 +129,5 @@ def product_scan(X: Floats, frame: Frame, queries: Floats, power: float, found: 
     order = visiting_order(len(X), _CHUNK)
     if not _scan(X, queries, power, frame, order, panels, block, hits, short, found):
         return False
-    settle(X, queries, power, readonly(short.held), found)
+    settle(X, queries, power, short, found)
     return True

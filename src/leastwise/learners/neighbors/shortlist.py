@@ -5,8 +5,8 @@ on the query alone. If k points have estimates up to aₖ, no true neighbour's e
 
     (aₖ + slack)·(1 + δ)/(1 − δ) + slack.
 
-So the k best estimates are held back, and measured exactly only at the end. Any other point is
-measured as it arrives, if it lies within that limit, which few do unless distances tie.
+So the k best estimates, or a few more, are held back and measured exactly only at the end. Any other
+point is measured as it arrives, if it lies within that limit, which few do unless distances tie.
 """
 
 from typing import NamedTuple
@@ -16,9 +16,11 @@ from numba import uint64
 
 from leastwise.compute.kernel import inline, kernel
 from leastwise.learners.neighbors.distance import pair_distance
-from leastwise.learners.neighbors.found import NOBODY, Found, offer, replace_farthest
+from leastwise.learners.neighbors.found import NOBODY, SHORT, Found, offer, replace_farthest
 from leastwise.record import Floats, Integers
 from leastwise.rows.matrix import Matrix
+
+_SPARE, _ROUGH = 12, 1e-5  # extra estimates to hold, and the rounding from which near ties are common
 
 
 class Shortlist(NamedTuple):
@@ -31,6 +33,7 @@ class Shortlist(NamedTuple):
     limit: Floats
     growth: float  # (1 + δ)/(1 − δ)
     unit: float  # an estimate's value for a reduced distance of 1
+    spare: int  # how many are held beyond k, and so the slot of the kth
 
     @classmethod
     def of(
@@ -41,12 +44,15 @@ class Shortlist(NamedTuple):
         Since ‖x‖ ≤ ‖q‖ + √d, that is at most rounding·(4·size + 5·d) + floor. The scan leaves the size
         out of what it compares with `limit`, which is as long as suits it, and which this fills.
         """
-        held = Found.blank(len(size), 1 if len(found.counts) else found.distance.shape[1])
+        k = 1 if len(found.counts) else found.distance.shape[1]
+        # Only a list that is kept in order shows its kth entry when it holds more.
+        spare = min(_SPARE, max(0, SHORT - k)) if rounding > _ROUGH and not len(found.counts) else 0
+        held = Found.blank(len(size), k + spare)
         slack, growth = 4 * rounding * size + floor, (1 + 5 * rounding) / (1 - 5 * rounding)
         limit[len(size) :] = -np.inf
         with np.errstate(over="ignore", invalid="ignore"):
             limit[: len(size)] = (found.distance[:, 0] * unit + slack) * growth + slack - size
-        return cls(held.distance, held.point, size, slack, limit, growth, unit)
+        return cls(held.distance, held.point, size, slack, limit, growth, unit, spare)
 
 
 class Hits(NamedTuple):
@@ -72,7 +78,7 @@ def absorb(
 ) -> int:
     """Take in the first `count` hits and tighten the limits. Returns how many had to be measured."""
     distance, index, counts = found
-    estimate, held, size, slack, limit, growth, unit = short
+    estimate, held, size, slack, limit, growth, unit, spare = short
     measured = 0
     for hit in range(count):
         q, i = hits.query[hit], hits.point[hit]
@@ -85,7 +91,7 @@ def absorb(
             dropped = estimate[row, 0], held[row, 0]
             replace_farthest(estimate, held, q, a, i)
             a, i = dropped
-        bound = (min(estimate[row, 0], distance[row, 0] * unit) + slack[row]) * growth + slack[row]
+        bound = (min(estimate[row, spare], distance[row, 0] * unit) + slack[row]) * growth + slack[row]
         limit[row] = bound - size[row]
         if a <= bound and i != NOBODY:
             offer(distance, index, counts, q, pair_distance(X, i, queries, q, power), i)
@@ -94,11 +100,20 @@ def absorb(
 
 
 @kernel
-def settle(X: Matrix, queries: Matrix, power: float, held: Integers, found: Found) -> None:
-    """Measure the points that were held back."""
+def settle(X: Matrix, queries: Matrix, power: float, short: Shortlist, found: Found) -> None:
+    """Measure the points that were held back, if they are still within the limit."""
     distance, index, counts = found
+    estimate, held, _, slack, _, growth, _, spare = short
+    measured = np.empty(held.shape[1])
     for q in range(len(held)):
+        bound = (estimate[q, spare] + slack[q]) * growth + slack[q]
+        # In a loop of their own, with no branch that waits for a result, the measurements overlap.
         for slot in range(held.shape[1]):
             i = held[q, slot]
-            if i != NOBODY:
-                offer(distance, index, counts, q, pair_distance(X, i, queries, q, power), i)
+            measured[slot] = (
+                pair_distance(X, i, queries, q, power)
+                if i != NOBODY and estimate[q, slot] <= bound
+                else np.nan
+            )
+        for slot in range(held.shape[1]):
+            offer(distance, index, counts, q, measured[slot], held[q, slot])

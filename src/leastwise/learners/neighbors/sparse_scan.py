@@ -14,7 +14,7 @@ from leastwise.learners.neighbors.distance import COSINE
 from leastwise.learners.neighbors.found import Found, take_lane, visiting_order
 from leastwise.learners.neighbors.shortlist import Hits, Shortlist, absorb, note, settle
 from leastwise.record import Floats, Integers
-from leastwise.rows.matrix import Sparse, readonly
+from leastwise.rows.matrix import Sparse
 
 POWERS = (COSINE, 1.0, 2.0)
 _CHUNK = 64
@@ -97,4 +97,4 @@ def sparse_scan(X: Sparse, queries: Sparse, power: float, found: Found) -> None:
     short = Shortlist.of(found, sizes, limit, (p + 8) * 2.0**-50, 1e-300, 2.0 if power == COSINE else 1.0)
     order = visiting_order(X.shape[0], _CHUNK)
     _scan(X, queries, power, order, by_column, Hits.blank(_BACKLOG + m), short, found)
-    settle(X, queries, power, readonly(short.held), found)
+    settle(X, queries, power, short, found)
