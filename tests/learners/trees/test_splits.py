@@ -184,3 +184,16 @@ def test_sparse_and_dense_trees_are_equal(criterion, classes):
     dense, stored = (tree(criterion, classes).fit(form, y, w) for form in (X, sparse.csc_array(X)))
     assert_array_equal(stored.tree_.threshold, dense.tree_.threshold)
     assert_array_equal(stored.apply(sparse.csr_array(X)), dense.apply(X))
+
+
+@pytest.mark.parametrize(("criterion", "classes"), [*TASKS[:4], ("gini", 20)])
+def test_forests_try_every_cut_of_a_short_column(criterion, classes):
+    rng, _, y, w = problem(1, 3000, classes)
+    for distinct in (2, 30, 250):
+        X = rng.normal(size=distinct)[rng.integers(distinct, size=(3000, 1))]
+        kind = RandomForestClassifier if classes else RandomForestRegressor
+        forest = kind(1, criterion=criterion, max_depth=1, random_state=0).fit(X, y, w)
+        drawn = forest.estimators_samples_[0]
+        sample = X[drawn], y[drawn], np.ones(3000)
+        best = least_loss(criterion, sides(sample[0]), *sample[1:])
+        assert reached_loss(criterion, forest, *sample) == pytest.approx(best, rel=1e-10)

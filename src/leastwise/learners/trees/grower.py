@@ -3,14 +3,12 @@
 The arguments that may be None choose what is compiled, so plain data does not pay for the rest.
 """
 
-from typing import Any
-
 import numpy as np
 
 from leastwise.compute.kernel import inline, kernel
 from leastwise.compute.unchecked import after, unchecked
 from leastwise.learners.trees.class_histogram import best_class_cut, suits_histogram
-from leastwise.learners.trees.draws import STEP, scramble, uniform
+from leastwise.learners.trees.draws import STEP, uniform
 from leastwise.learners.trees.histogram import (
     NO_GAIN,
     best_channel_cut,
@@ -20,6 +18,7 @@ from leastwise.learners.trees.histogram import (
 )
 from leastwise.learners.trees.keys import FEW, close_gaps, cut_at_random, order_levels, place_missing
 from leastwise.learners.trees.medians import rank_targets
+from leastwise.learners.trees.partition import begin_child, midway, partition
 from leastwise.learners.trees.ranks import MISSING
 from leastwise.learners.trees.sparse_columns import expand, gather_stored, pool_zeros
 from leastwise.learners.trees.sweep import best_swept_cut, count_below, summarise_channels
@@ -27,11 +26,9 @@ from leastwise.learners.trees.workspace import (
     ENTROPY,
     GINI,
     LEAF,
-    NONE_MISSING,
     POISSON,
     SHORT_SPAN,
     SQUARED_ERROR,
-    UNSEEN,
     Cuts,
     Data,
     Entries,
@@ -46,12 +43,11 @@ from leastwise.learners.trees.workspace import (
 from leastwise.record import Array, Integers
 
 _TIE = 1e-11  # gains closer than this share of the node's loss are equal, and the first one found stands
-_LOW_WORD = 2**32 - 1
 
 
 @inline
 def _gather(column: Integers, rows: Integers, size: int, ranks: Integers) -> tuple[int, int]:
-    """Two loops: the first then has no branch to wait on its cache misses, and the second vectorises."""
+    """In two loops: the first then has no branch to wait on its cache misses, and the second vectorises."""
     for i in range(size):
         ranks[i] = column[rows[i]]
     low = high = ranks[0]
@@ -70,40 +66,49 @@ def _ideal_gain(size: int, weight: float, amount: float, entries: Entries, cuts:
 
 
 @inline
-def _partition(
-    node: Any, sample: Sample, size: int, ranks: Integers, keys: Integers, cut: int, scratch: Scratch
-) -> int:
-    """Move the rows with key ≤ cut to the front, keeping their order, and count them."""
-    last_left, first_right, side = -1, 1 << 62, NONE_MISSING
-    left = 0
-    for i in range(size):
-        row, weight, right = sample.rows[i], sample.weights[i], keys[i] > cut
-        sample.rows[left] = scratch.spare_rows[i - left] = row
-        sample.weights[left] = scratch.spare_weights[i - left] = weight
-        left += 1 - right
-        # Rank and row in one word. A missing value is lowest on the left, and wraps to highest on the right.
-        last_left = max(last_left, (ranks[i] << 32 | row) | -np.int64(right))
-        first_right = min(first_right, ((ranks[i] - 1) & (2**30 - 1) | (1 - right) << 30) << 32 | row)
-        if ranks[i] == MISSING:
-            side = int(right)
-    for i in range(size - left):
-        sample.rows[left + i] = scratch.spare_rows[i]
-        sample.weights[left + i] = scratch.spare_weights[i]
-    node.last_left, node.first_right, node.missing = last_left & _LOW_WORD, first_right & _LOW_WORD, side
-    return left
-
-
-@inline
-def _midway(sample: Sample, size: int, left: int, data: Data) -> float:
-    """The value halfway between the means of the two sides."""
-    middle = 0.0
-    for start, end in ((0, left), (left, size)):
-        weight = amount = 0.0
-        for i in range(start, end):
-            weight += sample.weights[i]
-            amount += sample.weights[i] * data.targets[sample.rows[i]]
-        middle += 0.5 * amount / weight
-    return middle
+def _best_cut(
+    keyed: tuple[Integers, int, int, int],
+    spare: Integers,
+    entries: Entries,
+    totals: tuple[int, float, float, float, int],
+    bounds: tuple[int, float, float],
+    to_beat: float,
+    tie: float,
+    settings: Settings,
+    cuts: Cuts,
+    sweeps: Sweeps | None,
+    medians: Medians | None,
+) -> tuple[float, int, Integers]:
+    """The gain and the cut from whichever search suits, and the keys that the cut applies to."""
+    keys, count, low, high = keyed
+    size, weight, amount, score, present = totals
+    gain, cut = NO_GAIN, 0
+    if sweeps is None:
+        gain, cut = best_channel_cut(
+            keys, count, low, high, entries, (size, weight, amount), to_beat, tie, settings, cuts
+        )
+    if sweeps is not None:
+        if count <= FEW and high - low > count:
+            keys, low, high = spare, 0, count_below(keys, count, entries, cuts, spare)
+        if suits_histogram(count, high - low + 1, present, settings):
+            gain, cut = best_class_cut(
+                keys, count, low, high, entries, (size, weight, present), to_beat, tie, settings, cuts, sweeps
+            )
+        else:
+            gain, cut = best_swept_cut(
+                keys,
+                count,
+                low,
+                high,
+                entries,
+                (size, score, present),
+                bounds,
+                tie,
+                settings,
+                sweeps,
+                medians,
+            )
+    return gain, cut, keys
 
 
 @kernel
@@ -136,6 +141,7 @@ def grow(
         sample = Sample(after(whole.rows, node.start), after(whole.weights, node.start))
         budget -= size + 16
 
+        # Sum up the node.
         amount = score = weight = loss = origin = 0.0
         present, pure = 1, False
         if sweeps is None:
@@ -159,6 +165,7 @@ def grow(
                 gaps.place[sample.rows[i]] = i + 1
         pooled = outputs == 1 and medians is None and criterion != POISSON
 
+        # Draw columns without replacement; constant ones count, but at least one must vary.
         best, best_cut, best_column, varied = NO_GAIN, 0, 0, False
         best_ranks = best_keys = scratch.ranks
         ranks_at = keys_at = drawn = 0
@@ -216,52 +223,20 @@ def grow(
                 elif count > FEW and settings.exact and last - first >= max(SHORT_SPAN, count):
                     keys, first, last = spare, 0, close_gaps(keys, count, first, last, scratch, spare)
 
-                gain, cut, to_beat = NO_GAIN, 0, best + tie if best >= 0 else NO_GAIN
-                if sweeps is None:
-                    gain, cut = best_channel_cut(
-                        keys,
-                        count,
-                        first,
-                        last,
-                        entries,
-                        (size, weight, amount),
-                        to_beat,
-                        tie,
-                        settings,
-                        cuts,
-                    )
-                if sweeps is not None:
-                    if count <= FEW and last - first > count:
-                        keys, first, last = spare, 0, count_below(keys, count, entries, cuts, spare)
-                    if suits_histogram(count, last - first + 1, present, settings):
-                        gain, cut = best_class_cut(
-                            keys,
-                            count,
-                            first,
-                            last,
-                            entries,
-                            (size, weight, present),
-                            to_beat,
-                            tie,
-                            settings,
-                            cuts,
-                            unchecked(sweeps),
-                        )
-                    else:
-                        bounds = data.monotonic[column], node.lower - origin, node.upper - origin
-                        gain, cut = best_swept_cut(
-                            keys,
-                            count,
-                            first,
-                            last,
-                            entries,
-                            (size, score, present),
-                            bounds,
-                            tie,
-                            settings,
-                            unchecked(sweeps),
-                            unchecked(medians),
-                        )
+                to_beat = best + tie if best >= 0 else NO_GAIN
+                gain, cut, keys = _best_cut(
+                    (keys, count, first, last),
+                    spare,
+                    entries,
+                    (size, weight, amount, score, present),
+                    (data.monotonic[column], node.lower - origin, node.upper - origin),
+                    to_beat,
+                    tie,
+                    settings,
+                    cuts,
+                    unchecked(sweeps),
+                    unchecked(medians),
+                )
                 if gain > to_beat:
                     best, best_cut, best_column, best_ranks, best_keys = gain, cut, column, ranks, keys
                     keys_at = half - keys_at
@@ -270,6 +245,7 @@ def grow(
                 if best >= ideal - tie:
                     break
 
+        # Leave the buffers as they were found.
         for i in range(drawn):
             scratch.columns[scratch.picks[i]] = scratch.picks[i]
         if sweeps is not None:
@@ -287,20 +263,15 @@ def grow(
         if best < 0 or best + tie < settings.min_gain:
             continue
 
-        left = _partition(node, sample, size, best_ranks, best_keys, best_cut, scratch)
+        left = partition(node, sample, size, best_ranks, best_keys, best_cut, scratch)
         node.child, node.feature, node.gain = free, best_column, best
         for side in range(2):
-            child = nodes[free + side]
-            child.start = node.start + left * side
-            child.end = node.end if side else node.start + left
-            child.depth, child.child = node.depth + 1, UNSEEN
-            child.seed = scramble(node.seed + np.uint64(1 + side))
-            child.lower, child.upper = node.lower, node.upper
+            begin_child(nodes[free + side], node, side, left)
             stack[height] = free + side
             height += descend
         if sweeps is not None and data.monotonic[best_column]:
             rising = np.int64(data.monotonic[best_column] > 0)
-            middle = min(max(_midway(sample, size, left, data), node.lower), node.upper)
+            middle = min(max(midway(sample, size, left, data), node.lower), node.upper)
             nodes[free + rising].lower = nodes[free + 1 - rising].upper = middle
         free += 2
     return height, free
