@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from leastwise.report.document import Block, Document, Grid, Notice, Picture, Section, Text, Tile
+from leastwise.report.document import Document, Grid, Notice, Picture, Section, Text, Tile
 from leastwise.report.numbers import figure, percent
 from leastwise.report.reading import reading_section
 from leastwise.report.unsupervised import figure_of, plane_picture, titled
@@ -16,7 +16,7 @@ _MOST_DESCRIBED = 40
 
 def _verdict(found: Clustering) -> Notice:
     if found.clear:
-        said = "Few rows lie between them, and they are tighter than in like tables that have none."
+        said = "Few rows lie between them, and they are tighter than chance would make them."
         return Notice(f"There are {found.k} clear clusters", said, level="good")
     if found.chosen:
         steadiest = max(found.candidates[1:7] or found.candidates, key=lambda one: one.stability)
@@ -29,22 +29,25 @@ def _verdict(found: Clustering) -> Notice:
     )
 
 
+def _steadiness(stability: float) -> str:
+    return (
+        "stable" if stability >= _STABLE else "fairly stable" if stability >= _FAIRLY_STABLE else "unstable"
+    )
+
+
 def _summary(found: Clustering) -> Section:
     if found.k == 1:
         return Section("", [_verdict(found) if found.chosen else Text("All rows are in one cluster.")])
-    steady = (
-        "stable"
-        if found.stability >= _STABLE
-        else "fairly stable"
-        if found.stability >= _FAIRLY_STABLE
-        else "unstable"
-    )
     return Section(
         "",
         [
             _verdict(found),
             Tile("Clusters", str(found.k), "chosen from the data" if found.chosen else "as asked"),
-            Tile("Stability", percent(found.stability, 0), f"{steady} when refitted to half the rows"),
+            Tile(
+                "Stability",
+                percent(found.stability, 0),
+                f"{_steadiness(found.stability)} when refitted to half the rows",
+            ),
             Tile("Variance explained", percent(found.explained, 0), "lies between the clusters"),
         ],
     )
@@ -59,19 +62,20 @@ def _pair(trait: Trait) -> list[str]:
     return [figure(0.0 if abs(mean) < 1e-9 * size else mean, digits) for mean in (trait.value, trait.overall)]
 
 
-def _clusters(found: Clustering) -> Section:
-    blocks: list[Block] = []
-    rows = []
-    for number, group in enumerate(found.groups[:_MOST_DESCRIBED], 1):
-        said = "; ".join("{} {} ({})".format(trait.name + ":", *_pair(trait)) for trait in group.traits)
-        size = f"{group.size:,} ({percent(group.size / found.n_rows, 0)})"
-        rows.append([str(number), size, percent(group.stability, 0), said or "close to the average"])
-    if found.k > 1:
-        key = "Each figure is the cluster's mean, or its share of rows, with that of all rows in brackets."
-        more = f" The largest {_MOST_DESCRIBED} are shown; --json has all." * (found.k > _MOST_DESCRIBED)
-        headings = ["Cluster", "Rows", "Stability", "What sets it apart"]
-        blocks = [Grid(headings, rows, words=(0, 3)), Text(key + more, quiet=True)]
-    return Section("The clusters", blocks)
+def _described(found: Clustering) -> list[Section]:
+    sections = []
+    for number, group in enumerate(found.groups[:_MOST_DESCRIBED] if found.k > 1 else (), 1):
+        size = f"{counted(group.size, 'row')} ({percent(group.size / found.n_rows, 0)})"
+        rows = [[trait.name, *_pair(trait)] for trait in group.traits]
+        traits = (
+            Grid(["What sets it apart", "Here", "All rows"], rows) if rows else Text("Close to the average.")
+        )
+        sections.append(Section(f"Cluster {number}: {size}, {_steadiness(group.stability)}", [traits]))
+    key = "Each figure is a mean, or a share of the rows."
+    key += f" The largest {_MOST_DESCRIBED} clusters are shown; --json has all." * (found.k > _MOST_DESCRIBED)
+    if sections:
+        sections[-1] = Section(sections[-1].title, [*sections[-1].blocks, Text(key, quiet=True)])
+    return sections
 
 
 def _outcome(one: Candidate) -> str:
@@ -86,6 +90,7 @@ def _evidence(found: Clustering) -> Section:
         caption = "More clusters always explain more. Real ones are also found again from half the rows."
         blocks.append(Picture(figure_of("cluster_counts", found), "How many clusters", caption))
     if found.candidates:
+        last = max([8, found.k + 2, *(one.k for one in found.candidates if one.valley <= DEEP_VALLEY)])
         rows = [
             [
                 str(one.k),
@@ -96,11 +101,12 @@ def _evidence(found: Clustering) -> Section:
                 figure(one.gap, 2),
             ]
             for one in found.candidates
+            if one.k <= last
         ]
         marked = next((i for i, one in enumerate(found.candidates) if one.k == found.k), None)
         key = (
             "Valley is the density of rows between the two closest clusters, over that at their centres; "
-            f"above {DEEP_VALLEY} they run together. Gap is how much tighter the clusters are than in like "
+            f"above {DEEP_VALLEY} they run together. Gap is how much tighter the clusters are than in similar "
             "tables without any, on a log scale. All are measured on a sample."
         )
         headings = ["k", "Verdict", "Explained", "Stability", "Valley", "Gap"]
@@ -112,7 +118,7 @@ def document(found: Clustering) -> Document:
     size = f"{counted(found.n_rows, 'row')}, {counted(len(found.recipe.schema.types), 'column')}"
     sections = [
         _summary(found),
-        _clusters(found),
+        *_described(found),
         _evidence(found),
         reading_section(found.recipe, found.notes),
     ]

@@ -38,9 +38,9 @@ def _best(found: Associations) -> Section:
         [
             rule["antecedent"],
             rule["consequent"],
-            f"{rule['count']:,}",
             percent(rule["confidence"], 0),
             figure(rule["lift"], 2),
+            f"{rule['count']:,}",
         ]
         for rule in best.iter_rows(named=True)
     ]
@@ -48,8 +48,8 @@ def _best(found: Associations) -> Section:
         "Confidence is the share of the baskets on the left that have the item on the right, and lift is how "
         f"many times that item's usual share this is. Each set of items is shown once, by {found.order}"
     )
-    key += ": the baskets that it is in beyond those of chance." if found.order == "leverage" else "."
-    headings = ["Baskets with", "Also have", "Baskets", "Confidence", "Lift"]
+    key += ": how many more baskets hold it than chance would give." if found.order == "leverage" else "."
+    headings = ["Baskets with", "Also have", "Confidence", "Lift", "Baskets"]
     return Section("The best rules", [Grid(headings, rows, words=(0, 1)), Text(key, quiet=True)])
 
 

@@ -102,7 +102,7 @@ def rules(
         miner = Miner(baskets, max(min(10, max(2, n // 100)), n // 10_000), max_len)
         least = miner.fitting_count(_WORKABLE_ITEMSETS) or n
         choice = f"{plain_share(min(least, n), n)}, or {counted(least, 'basket')}"
-        findings.guess("the least support", choice, "--min-support")
+        findings.guess("least support", choice, "--min-support")
     else:
         least = _given_count(min_support, n)
         miner = Miner(baskets, least, max_len)

@@ -25,7 +25,7 @@ from leastwise.learners.cluster.distances import (
 from leastwise.learners.cluster.staging import BLOCK
 from leastwise.record import Floats, Integers
 from leastwise.rows.access import add_row, by_storage
-from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, readonly
+from leastwise.rows.matrix import Matrix, Sparse, entries_per_row, readonly, take_rows
 from leastwise.rows.source import Batch
 
 NO_WEIGHT = readonly(np.empty(0))
@@ -72,7 +72,6 @@ def _rank(scores: Floats, k: int, padded: int, gamma: float) -> None:
 def _assign(
     X: Matrix,
     weight: Floats,
-    start: int,
     packed: Packed,
     loss: Floats,
     labels: Integers,
@@ -81,12 +80,12 @@ def _assign(
     panel: Floats,
     scores: Floats,
 ) -> None:
-    """Bring the labels and gaps of the rows from `start` on up to date, and move their share of the sums."""
+    """Bring the labels and gaps up to date, and move their share of the sums."""
     centres, squares, origin, padded = packed.centres, packed.squares, packed.origin, len(packed.norms)
     doubtful, count = np.empty(len(labels) + BLOCK, np.int64), 0
     for i in range(len(labels)):
         gaps[i] -= loss[uint64(labels[i] + 1)]
-        doubtful[uint64(count)] = start + i
+        doubtful[uint64(count)] = i
         count += not gaps[i] > 0
     fill_block(doubtful, count)
     for first in range(0, count, BLOCK):
@@ -95,7 +94,7 @@ def _assign(
         _rank(scores, len(centres), padded, gamma)
         for lane in range(min(BLOCK, count - first)):
             row, label = rows[lane], int(scores[padded + 1, lane])
-            i = uint64(row - start)
+            i = uint64(row)
             gaps[i] = scores[padded + 2, lane] / packed.scale
             if not gaps[i] > 0:  # too close for float32 to call
                 nearest = np.inf
@@ -138,8 +137,8 @@ class Assignment:
         self.labels, self.gaps = np.full(self.X.shape[0], -1, np.int32), np.zeros(self.X.shape[0])
 
     def _update(self, packed: Packed, loss: Floats, span: slice, sums: Floats) -> Floats:
-        state = self.labels[span], self.gaps[span]
-        _assign(self.X, self.weight, span.start, packed, loss, *state, sums, *workspace(self.X, packed))
+        X, state = take_rows(self.X, span), (self.labels[span], self.gaps[span])
+        _assign(X, self.weight[span], packed, loss, *state, sums, *workspace(X, packed))
         return sums
 
     def tally(self, packed: Packed, steps: Floats | None = None) -> Floats:
@@ -166,9 +165,8 @@ class Assignment:
         distances = np.empty(len(self.labels))
 
         def fill(span: slice) -> None:
-            own_distances(
-                self.X, span.start, packed.centres, packed.squares, self.labels[span], distances[span]
-            )
+            X = take_rows(self.X, span)
+            own_distances(X, packed.centres, packed.squares, self.labels[span], distances[span])
 
         parallel_map(fill, row_spans(self.X, 0))
         return distances

@@ -195,12 +195,10 @@ squared_distance = by_storage(_dense_distance, _sparse_distance)
 
 
 @summing_kernel
-def own_distances(
-    X: Matrix, start: int, centres: Floats, squares: Floats, labels: Integers, distances: Floats
-) -> None:
-    """The exact squared distance of each row from `start` on to the centre of its label."""
+def own_distances(X: Matrix, centres: Floats, squares: Floats, labels: Integers, distances: Floats) -> None:
+    """The exact squared distance of each row to the centre of its label."""
     for i in range(len(labels)):
-        distances[i] = squared_distance(X, start + i, centres, squares, labels[i])
+        distances[i] = squared_distance(X, i, centres, squares, labels[i])
 
 
 @summing_kernel

@@ -83,7 +83,7 @@ def greedy_plus_plus(batch: Batch, k: int, rng: np.random.Generator) -> Floats:
     centres, cost = np.empty((k, X.shape[1])), np.empty(X.shape[0])
     centres[:1] = points_at(X, drawn(weight.cumsum(), uniform[0, :1]))
     squares = (centres[:1] ** 2).sum(axis=1)
-    own_distances(X, 0, centres, squares, np.zeros(len(cost), np.int32), cost)
+    own_distances(X, centres, squares, np.zeros(len(cost), np.int32), cost)
     cost *= weight
     for c in range(1, k):
         candidates = points_at(X, drawn(cost.cumsum(), uniform[c]))
