@@ -117,8 +117,6 @@ def candidates_for(
     slow = max(_SLOW_SECONDS, _USUAL_SLOWNESS * _named(["tree"])[0].seconds(shape))
     candidates, skipped = [], {}
     for family in asked or [family for family in FAMILIES if family.by_default]:
-        if not hasattr(leastwise, family.ladder(shape)[0].estimator):
-            continue
         if not family.titles[shape.classes > 0]:
             if asked:
                 raise UsageError(f"--model {family.name} predicts classes, and this target is a number.")

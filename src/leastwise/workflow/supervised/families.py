@@ -114,7 +114,7 @@ def _tree(shape: Shape) -> list[Rung]:
 
 def _forest(shape: Shape) -> list[Rung]:
     least = 1 + shape.rows // 50_000  # keeps the model file within some tens of megabytes
-    fixed = {"n_estimators": 300 if shape.rows <= 5000 else 100}
+    fixed = {"n_estimators": 150 if shape.rows <= 5000 else 100}
     few, many = ("sqrt", "sqrt" if shape.columns > 200 else 0.4) if shape.classes else (0.33, 0.6)
     steps = [(10, many), (3, few), (3, many), (1, few)] if shape.classes else [(8, many), (2, few), (2, many)]
     return [
