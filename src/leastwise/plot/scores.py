@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from leastwise.record import Floats
+from leastwise.workflow.supervised.descent import Descent
 from leastwise.workflow.supervised.explanation import Effect
 from leastwise.workflow.supervised.scorecard import Scorecard
 
@@ -103,7 +104,7 @@ def effect_curve(
     if span is not None and (margin := 0.06 * (span[1] - span[0])) > 0:
         (ax.set_xlim if effect.levels else ax.set_ylim)(span[0] - margin, span[1] + margin)
     if shares:
-        predictions.set_major_formatter(PercentFormatter(1))
+        predictions.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
     if len(lines) > 1:
         labels = [_short(name, 10) for name in effect.series]
         place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
@@ -129,4 +130,24 @@ def recall_by_class(card: Scorecard, ax: Axes, labels: tuple[str, ...], most: in
     ax.set(xlim=(0, 1.02), ylim=(len(order) - 0.5, -0.5), xlabel="Recall")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(False, axis="y")
+    return ax
+
+
+def descent_cost(descent: Descent, ax: Axes) -> Axes:
+    ax.plot(descent.cost, linewidth=2)
+    _numbered(ax.yaxis)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.set(xlabel="Pass", ylabel="Cost")
+    return ax
+
+
+def descent_path(descent: Descent, ax: Axes) -> Axes:
+    """Contours at even steps of the root of the excess cost, which are evenly spaced in a bowl."""
+    height = np.sqrt(descent.surface - descent.surface.min())
+    ax.contourf(*descent.ticks.T, height, 10, cmap="Blues", alpha=0.55)
+    ax.plot(*descent.path.T, ".-", color="C1", linewidth=1.2, markersize=4)
+    ax.plot(*descent.path[-1], "*", color="C1", markersize=12)
+    _numbered(ax.xaxis, ax.yaxis)
+    ax.set(xlabel=_short(descent.terms[0]), ylabel=_short(descent.terms[1]))
+    ax.grid(False)
     return ax

@@ -1,17 +1,27 @@
 """The inside of a model that can be read: its coefficients and their tests, its tree, or its descent."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import leastwise
 from leastwise.learners.linear.summary import Summary
-from leastwise.report.document import Block, Grid, Listing, Section, Text
+from leastwise.report.document import Block, Grid, Listing, Picture, Section, Text
 from leastwise.report.numbers import figure, p_value, percent
+from leastwise.report.scores import drawing
+from leastwise.workflow.supervised.descent import Descent
 from leastwise.workflow.supervised.explanation import Coefficients
 from leastwise.workflow.supervised.model import TrainedModel
 
 _BRIEF, _MOST_TERMS, _MOST_OUTPUTS = 20, 150, 10
+_NO_TESTS = {
+    "penalty": "A penalty pulls coefficients towards zero by an unknown amount, so there are no p-values. "
+    "For those, use --model linear.",
+    "descent": "Descent stops near the best fit, not at it, so there are no p-values. Use --model linear.",
+    "linear": "There are no p-values: they need more rows than terms, classes that are not separated, no "
+    "penalty, and no guessed labels.",
+}
 _STATISTICS = {
     "r_squared": "R²",
     "adjusted_r_squared": "adjusted R²",
@@ -52,14 +62,7 @@ def _slopes(model: TrainedModel, coefficients: Coefficients) -> list[Block]:
         Grid(["Term", *(outputs[columns] if outputs[1:] else ["Coefficient"])], rows),
         Text(said, True),
     ]
-    if model.family != "linear":
-        why = (
-            "Gradient descent stops near the best fit, not at it"
-            if model.family == "descent"
-            else "A penalty pulls coefficients towards zero by an unknown amount"
-        )
-        blocks.append(Text(f"{why}, so there are no p-values. For those, use --model linear.", quiet=True))
-    return blocks
+    return [*blocks, Text(_NO_TESTS.get(model.family, _NO_TESTS["penalty"]), quiet=True)]
 
 
 def _tests(model: TrainedModel, summary: Summary) -> list[Section]:
@@ -107,6 +110,13 @@ def _tree(model: TrainedModel) -> list[Section]:
         "class_names": model.target.labels or None,
         "level_names": model.recipe.code_labels,
     }
+
+    def draw(ax: Any) -> None:
+        from leastwise.plot.tree import tree
+
+        tree(model.predictor.model, ax, **names)
+
+    top = Picture(draw, "Its first questions", size="whole")
     rules = leastwise.export_text(model.predictor.model, **names)
     said = "Values are logarithms." if model.target.log_shift is not None else ""
     if model.target.labels:
@@ -114,13 +124,30 @@ def _tree(model: TrainedModel) -> list[Section]:
             "Shares are those of the training rows. Predictions calibrate them, and then apply the threshold."
         )
     return [
-        Section("The tree", [Listing(rules.rstrip()), *[Text(said, quiet=True)] * bool(said)], detail=True)
+        Section(
+            "The tree", [top, Listing(rules.rstrip()), *[Text(said, quiet=True)] * bool(said)], detail=True
+        )
     ]
+
+
+def _descent(descent: Descent | None) -> list[Section]:
+    if descent is None:
+        return []
+    blocks: list[Block] = [
+        Text(descent.verdict),
+        Picture(
+            partial(drawing, "descent_cost", descent), "Cost", "It falls, and levels off at the best fit."
+        ),
+    ]
+    if descent.terms:
+        caption = "The steps of the two strongest coefficients, ending at the star."
+        blocks.append(Picture(partial(drawing, "descent_path", descent), "Error surface", caption))
+    return [Section("The descent", blocks)]
 
 
 def inside_sections(model: TrainedModel) -> list[Section]:
     if model.inference is not None:
         return _tests(model, model.inference)
     if (coefficients := model.coefficients) is not None:
-        return [Section("Coefficients", _slopes(model, coefficients))]
+        return [Section("Coefficients", _slopes(model, coefficients)), *_descent(model.descent)]
     return _tree(model) if getattr(model.predictor.model, "n_trees", 0) == 1 else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from leastwise.report.document import Block, Grid, Section, Text
+from leastwise.report.document import Block, Grid, Section
 from leastwise.tables.findings import counted
 from leastwise.tables.recipe import Recipe
 
@@ -11,7 +11,7 @@ _MOST_COLUMNS = 200
 
 def reading_section(recipe: Recipe | None, remarks: Sequence[str]) -> Section:
     """The columns that a recipe uses and leaves out, and the reader's guesses and notes."""
-    blocks: list[Block] = [Text(remark) for remark in remarks]
+    blocks: list[Block] = [Grid(["Guesses and notes"], [[remark] for remark in remarks])] if remarks else []
     if recipe is not None:
         kinds: dict[str, list[str]] = {}
         for column in recipe.schema.types:

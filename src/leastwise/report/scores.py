@@ -15,6 +15,17 @@ from leastwise.workflow.supervised.model import Concern
 from leastwise.workflow.supervised.scorecard import Scorecard
 from leastwise.workflow.supervised.target import Target
 
+_MEANINGS = {
+    "rmse": "error, big misses counting more",
+    "mae": "average error",
+    "r2": "1 is perfect, 0 a guess",
+    "auc": "1 is perfect, 0.5 a guess",
+    "accuracy": "of all rows are right",
+    "balanced_accuracy": "right, in the average class",
+    "precision": "of those picked are right",
+    "recall": "of positives are found",
+    "log_loss": "0 is perfect",
+}
 _WIDEST_CONFUSION, _MISTAKES = 12, 10
 _UNBALANCED = 0.75  # a baseline accuracy from which accuracy is no headline
 
@@ -78,7 +89,7 @@ def headline(card: Scorecard, target: Target) -> list[Block]:
         Tile(
             metric_named(name, target).title,
             score_text(name, card[name].value),
-            _range(card, name),
+            f"{_MEANINGS[name]}\nlikely {_range(card, name)}",
             page_only=True,
         )
         for name in names

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 from leastwise.report.document import Bars, Block, Document, Grid, Notice, Picture, Section, Text, Tile
@@ -56,7 +55,9 @@ def _drivers(model: TrainedModel) -> Section:
 def _worries(model: TrainedModel) -> Section:
     blocks = notices([concern for concern in model.concerns if concern.level != "serious"])
     if not model.concerns:
-        checked = "The checks found no leak, duplicates, collinearity, stray rows or rare classes."
+        checked = (
+            "The checks for leaks, duplicates, overlapping columns, stray rows and rare classes all passed."
+        )
         blocks = [Notice("Nothing stands out", checked, level="good")]
     return Section("What to watch", blocks)
 
@@ -133,9 +134,7 @@ def document(model: TrainedModel) -> Document:
         reading_section(model.recipe, training.remarks),
     ]
     size = f"{counted(training.rows, 'row')} and {counted(len(model.recipe.spans), 'column')}"
-    return Document(
-        f"Predicting {model.target.name}", f"From {size} of {PurePath(training.source).name}", sections
-    )
+    return Document(f"Predicting {model.target.name}", f"From {size} of {training.source}", sections)
 
 
 def as_json(model: TrainedModel) -> dict[str, Any]:

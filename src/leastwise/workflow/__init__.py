@@ -9,6 +9,7 @@ RECORDS = {
     "Candidate": "unsupervised.groups",
     "Clustering": "unsupervised.groups",
     "Concern": "supervised.model",
+    "Descent": "supervised.descent",
     "Effect": "supervised.explanation",
     "Entry": "supervised.model",
     "Group": "unsupervised.groups",

@@ -6,3 +6,4 @@ from .prediction import predict as predict
 from .reduction import reduce as reduce
 from .showing import show as show
 from .training import train as train
+from .warming import warmup as warmup

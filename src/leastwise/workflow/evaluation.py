@@ -12,8 +12,10 @@ from leastwise.tables.findings import counted, listed, quoted
 from leastwise.tables.levels import MISSING, Levels
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table
+from leastwise.tables.recipe import Recipe
 from leastwise.tables.schema import ColumnType, Schema
 from leastwise.tables.table import Table
+from leastwise.workflow.numbers import figure
 from leastwise.workflow.result import Result, SavedModel, reading_remarks, saved_model
 from leastwise.workflow.supervised.checks import score_concerns
 from leastwise.workflow.supervised.intervals import USUAL_LEVEL
@@ -66,8 +68,8 @@ def parsed_label_map(given: LabelMap | None, target: Target) -> dict[str, str]:
     return found
 
 
-def labelled_schema(model: TrainedModel, weight: ColumnType | None) -> Schema:
-    return model.recipe.schema.including(model.target.type_to_read, *filter(None, [weight]))
+def labelled_schema(recipe: Recipe, target: Target, weight: ColumnType | None) -> Schema:
+    return recipe.schema.including(target.type_to_read, *filter(None, [weight]))
 
 
 def outcomes_in(
@@ -99,9 +101,7 @@ def _decline(card: Scorecard, model: TrainedModel) -> list[Concern]:
     now, then = card[name], model.scorecard[name]
     if not now.low > max(then.high, 1e-6 * then.baseline):
         return []
-    text = (
-        f"{title} is {now.value:,.4g} here and was {then.value:,.4g} in training: more than chance explains."
-    )
+    text = f"{title} is {figure(now.value)} here and was {figure(then.value)} in training: more than chance."
     fix = "These rows differ from the training rows. Look at the notes on them, or train on rows like these."
     return [Concern("decline", "serious", "Worse than in training", text, fix)]
 
@@ -128,7 +128,7 @@ def evaluate(
     found = found.adjusted(threshold=threshold, cost=cost)
     labels = parsed_label_map(label_map, found.target)
     weight_type = None if weight is None else ColumnType(weight, "number")
-    table = read_table(data, reading, schema=labelled_schema(found, weight_type))
+    table = read_table(data, reading, schema=labelled_schema(found.recipe, found.target, weight_type))
     outcomes, held = outcomes_in(found, table, labels, weight)
     card, notes = scored(found, outcomes, table.source), [*reading_remarks(table), *found.surprises(table)]
     if card.rows < len(table):

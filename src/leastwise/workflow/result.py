@@ -5,9 +5,10 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
 
+import leastwise
 from leastwise.errors import DataError, UsageError
 from leastwise.record import Record
-from leastwise.store.file import load
+from leastwise.store.file import load, save
 from leastwise.tables.atomic import atomic_write
 from leastwise.tables.recipe import Recipe
 from leastwise.tables.table import Table
@@ -73,6 +74,13 @@ class SavedModel(Result):
     def outputs(self, table: Table) -> dict[str, Any]:
         """The columns that `predict` writes. Each row's depend on it alone, so a file can go in chunks."""
         raise NotImplementedError
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        """Short for `leastwise.predict(model, data, ...)`."""
+        return leastwise.predict(self, data, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save(self, path)
 
     def surprises(self, table: Table) -> list[str]:
         """Notes on values in these rows that training did not prepare the model for."""

@@ -44,45 +44,39 @@ def assess(
     kept: Candidate,
     shuffles: Shuffles,
     clock: Clock,
-    *,
     seconds: float,
     seed: int,
-    use_unlabelled: bool,
     progress: Progress,
 ) -> Assessment:
     """Scores at least one fold, and all of them if time allows. `seconds` is how long one trial fit took."""
     problem, plan, target = evidence.problem, evidence.plan, evidence.problem.target
     folds: list[_Fold] = []
 
-    def score(train: Integers, test: Integers) -> None:
+    def score(k: int) -> None:
+        progress(f"Scoring the choice: fold {k + 1} of {len(plan.scored)}", k / len(plan.scored))
+        train, test = plan.scored[k]
         choice = evidence.choice_without(test)
         if choice is None:
             return
-        design = Design(problem, train, test, seed)
-        fit, raw = design.held_out(kept, use_unlabelled)
-        chosen = raw if choice.candidate is kept else design.held_out(choice.candidate, use_unlabelled)[1]
-        plain = design.held_out(choice.candidate)[1] if use_unlabelled else chosen
-        guess = problem.baseline(train)
+        design, self_trains = Design(problem, train, test, seed), problem.self_trains
+        fit, raw = design.held_out(kept, self_trains)
+        chosen = raw if choice.candidate is kept else design.held_out(choice.candidate, self_trains)[1]
+        plain = design.held_out(choice.candidate)[1] if self_trains else chosen
         predicted, labelled_only = (choice.calibration.apply(one, target) for one in (chosen, plain))
         if fit is not None:
             shuffles.add(fit, design.encoded(kept.encoding)[2], test)
-        folds.append(_Fold(test, predicted, labelled_only, np.broadcast_to(guess, predicted.shape), raw))
+        guess = np.broadcast_to(problem.baseline(train), predicted.shape)
+        folds.append(_Fold(test, predicted, labelled_only, guess, raw))
 
-    for k, split in enumerate(plan.scored):
-        if not folds:
-            progress("Scoring the choice", 0.0)
-            with clock.interruptible():
-                score(*split)
-            if not folds and clock.interrupted:
-                score(*split)
-        elif clock.allows(5 * seconds):
-            with clock.interruptible():
-                progress(f"Scoring the choice: fold {k + 1} of {len(plan.scored)}", k / len(plan.scored))
-                score(*split)
+    clock.insist(lambda: score(0))
+    with clock.interruptible():
+        for k in range(1, len(plan.scored)):
+            if clock.allows(5 * seconds):
+                score(k)
 
     joined = _Fold(*map(np.concatenate, zip(*folds, strict=True)))
     judge = Judge(problem, plan, evidence.metric, joined.rows)
-    calibration = judge.calibration(joined.raw, evidence.as_fitted(kept))
+    calibration = judge.calibration(joined.raw, evidence.freedom(kept))
     return Assessment(
         rows=joined.rows,
         fold=np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds]),

@@ -125,7 +125,9 @@ def candidates_for(
         if reason and asked:
             raise UsageError(f"--model {family.name} {reason}. Leave out --weight, or choose another model.")
         seconds = family.seconds(shape)
-        reason = reason or family.unsuited(shape) or "too slow for a table of this size" * (seconds > slow)
+        reason = (
+            reason or family.unsuited(shape) or ("too slow for so large a table" if seconds > slow else "")
+        )
         if reason and not asked:
             skipped[family.name] = reason
             continue

@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.learners.linear.summary import Summary
 from leastwise.record import Integers
 from leastwise.tables.findings import counted, listed, quoted, row_list
+from leastwise.workflow.numbers import figure
 from leastwise.workflow.supervised.copies import Copies
 from leastwise.workflow.supervised.metrics import Outcomes, metric_named
 from leastwise.workflow.supervised.model import Concern
@@ -27,8 +28,8 @@ def score_concerns(card: Scorecard, target: Target) -> Iterator[Concern]:
         yield Concern(
             "baseline",
             "serious",
-            "No better than the baseline",
-            f"{metric.title} is {score.value:,.4g}, and always guessing {guess} gives {score.baseline:,.4g}. "
+            f"{'Not clearly' if score.value < 0.9 * score.baseline else 'No'} better than the baseline",
+            f"{metric.title} is {figure(score.value)}, and guessing {guess} gives {figure(score.baseline)}. "
             "These rows do not show that the model knows anything more.",
             "Do not rely on it. Check the target, and look for more telling columns or more rows.",
         )
@@ -180,7 +181,7 @@ def unlabelled_concern(with_them: Outcomes, without: Outcomes, problem: Problem)
         "unlabelled",
         "good" if low > 0 else "caution",
         f"The unlabelled rows {verdict}",
-        f"On held-out labelled rows, {metric.title} is {now:,.4g} with the {len(problem.unlabelled):,} "
-        f"unlabelled rows and {before:,.4g} without them.",
+        f"On held-out labelled rows, {metric.title} is {figure(now, 4)} with the {len(problem.unlabelled):,} "
+        f"unlabelled rows and {figure(before, 4)} without them.",
         "" if low > 0 else "Train without --use-unlabelled.",
     )

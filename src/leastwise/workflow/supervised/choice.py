@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.record import Array, Floats, Integers
-from leastwise.workflow.supervised.calibration import Calibration, calibration_of
+from leastwise.workflow.supervised.calibration import Calibration, Freedom, calibration_of
 from leastwise.workflow.supervised.candidates import Candidate
 from leastwise.workflow.supervised.folds import Plan
 from leastwise.workflow.supervised.metrics import Estimate, Metric, Outcomes
@@ -36,14 +36,13 @@ class Judge:
     def outcomes(self, predicted: Floats) -> Outcomes:
         return Outcomes(self.truth, predicted, self.weight, self.cluster)
 
-    def calibration(self, raw: Floats, as_fitted: bool = False) -> Calibration:
-        wants_median = self.metric.name == "mae"
-        if wants_median or (as_fitted and self.target.labels):
+    def calibration(self, raw: Floats, freedom: Freedom) -> Calibration:
+        if self.metric.name == "mae":  # which is least at the median, where a log target already aims
             return Calibration.none(self.target)
-        return calibration_of(raw, self.truth, self.weight, self.target, self.distinct)
+        return calibration_of(raw, self.truth, self.weight, self.target, self.distinct, freedom)
 
-    def standing(self, candidate: Candidate, raw: Floats, as_fitted: bool) -> Standing:
-        calibration = self.calibration(raw, as_fitted)
+    def standing(self, candidate: Candidate, raw: Floats, freedom: Freedom) -> Standing:
+        calibration = self.calibration(raw, freedom)
         loss = self.metric.loss(self.outcomes(calibration.apply(raw, self.target)), self.target)
         value = math.inf if math.isnan(loss.value) else max(loss.value, self.negligible)
         return Standing(candidate, calibration, loss._replace(value=value))
@@ -85,9 +84,14 @@ class Evidence:
         self.raw: dict[Candidate, list[Floats]] = {}
         self.separated: set[Candidate] = set()
 
-    def as_fitted(self, candidate: Candidate) -> bool:
-        """Plain logistic regression is calibrated by its own fit, and must agree with its table of tests."""
+    def is_unpenalised(self, candidate: Candidate) -> bool:
         return candidate.family.name == "linear" and candidate not in self.separated
+
+    def freedom(self, candidate: Candidate) -> Freedom:
+        """A linear model must stay one. With no penalty, its own fit calibrates it, and must match its tests."""
+        if self.is_unpenalised(candidate):
+            return "none"
+        return "straight" if candidate.family.is_linear or candidate.estimator == "LinearSVC" else "bent"
 
     def judge(self, trials: list[int], allowed: Array | None = None) -> Judge:
         rows = np.concatenate([self.plan.trials[t].test for t in trials])
@@ -100,9 +104,7 @@ class Evidence:
         judge, rows = self.judge(trials, allowed), np.concatenate([self.plan.trials[t].test for t in trials])
         used = slice(None) if allowed is None else allowed[rows]
         return judge, [
-            judge.standing(
-                candidate, np.concatenate([raw[t] for t in trials])[used], self.as_fitted(candidate)
-            )
+            judge.standing(candidate, np.concatenate([raw[t] for t in trials])[used], self.freedom(candidate))
             for candidate, raw in self.raw.items()
             if len(raw) > max(trials) and (among is None or candidate in among)
         ]

@@ -4,10 +4,12 @@ import contextlib
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from leastwise.errors import UsageError
 
+Done = TypeVar("Done")
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 
 
@@ -45,3 +47,9 @@ class Clock:
             if self.interrupted:
                 raise
             self.interrupted = True
+
+    def insist(self, work: Callable[[], Done]) -> Done:
+        """Do work without which there is no model. The first Ctrl-C only starts it again."""
+        with self.interruptible():
+            return work()
+        return work()

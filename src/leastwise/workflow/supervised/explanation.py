@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.learners.linear.model import Linear
 from leastwise.record import Floats, Record, require, require_array
 from leastwise.tables.recipe import Recipe
+from leastwise.tables.steps import MISSING_LABEL
 from leastwise.tables.table import Column, Table
 from leastwise.workflow.supervised.calibration import Calibration
 from leastwise.workflow.supervised.predictor import Predictor
@@ -44,8 +45,8 @@ class Effect(Record):
 
 def _effect(predict: Callable[[Table], Floats], sample: Table, column: Column, target: Target) -> Effect:
     if column.coded:
-        counts = column.counts()
-        grid = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts))].astype(np.int32)
+        codes, counts = np.unique(column.values, return_counts=True)
+        grid = codes[np.argsort(-counts, kind="stable")[:_LEVELS]]
     else:
         grid = np.unique(np.nanquantile(column.values, np.linspace(0.02, 0.98, _POINTS), method="nearest"))
         grid = grid if len(grid) > 1 else np.unique([np.nanmin(column.values), np.nanmax(column.values)])
@@ -53,7 +54,11 @@ def _effect(predict: Callable[[Table], Floats], sample: Table, column: Column, t
     varied = repeated.with_column(Column(column.type, np.repeat(grid, len(sample)), column.levels))
     means = predict(varied).reshape(len(grid), len(sample), -1).mean(axis=1)
     shown = [1] if target.is_binary else sorted(np.argsort(-np.ptp(means, axis=0))[:_CLASSES].tolist())
-    levels = tuple(column.levels.spellings.gather(grid)) if column.coded else ()
+    levels = (
+        tuple(Column(column.type, grid, column.levels).to_polars().fill_null(MISSING_LABEL))
+        if column.coded
+        else ()
+    )
     series = tuple((target.labels or (target.name,))[k] for k in shown)
     return Effect(column.name, grid.astype(np.float64), levels, series, means[:, shown])
 

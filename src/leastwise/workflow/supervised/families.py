@@ -57,6 +57,7 @@ class Family:
     encoding: Callable[[Shape], Encoding] = lambda shape: "standard"
     by_default: bool = True
     takes_weights: bool = True
+    is_linear: bool = False
     ordered: bool = True  # whether a worse rung means that those above it are worse still
 
 
@@ -163,14 +164,18 @@ FAMILIES = (
         _linear_seconds,
         _too_many_terms,
         lambda shape: "reference",
+        is_linear=True,
     ),
-    Family("ridge", ("ridge regression", "ridge logistic regression"), _ridge, _linear_seconds),
+    Family(
+        "ridge", ("ridge regression", "ridge logistic regression"), _ridge, _linear_seconds, is_linear=True
+    ),
     Family(
         "lasso",
         ("lasso regression", "lasso logistic regression"),
         _sparse_penalty(1.0),
         lambda shape: 3 * _linear_seconds(shape),
-        lambda shape: "slow with several classes, and seldom better than ridge" * (shape.classes > 2),
+        lambda shape: "slow with several classes" if shape.classes > 2 else "",
+        is_linear=True,
     ),
     Family(
         "elastic-net",
@@ -178,12 +183,14 @@ FAMILIES = (
         _sparse_penalty(0.5),
         lambda shape: 3 * _linear_seconds(shape),
         by_default=False,
+        is_linear=True,
     ),
     Family(
         "descent",
         ("linear regression by gradient descent", "logistic regression by gradient descent"),
         lambda shape: [Rung(_either(shape, "GradientDescent"), {})],
         lambda shape: 20 * _linear_seconds(shape),
+        is_linear=True,
         by_default=False,
     ),
     Family(
@@ -199,7 +206,7 @@ FAMILIES = (
         ("nearest-neighbour model",) * 2,
         _neighbours,
         lambda shape: shape.rows**2 * (shape.entries + 20) / (2e9 if shape.sparse else 2e11),
-        lambda shape: "distances say little among so many features" * (shape.sparse or shape.width > 1000),
+        lambda shape: "too many features" if shape.sparse or shape.width > 1000 else "",
         takes_weights=False,
     ),
     Family(
@@ -216,7 +223,7 @@ FAMILIES = (
         ("neural network",) * 2,
         _network,
         lambda shape: shape.rows * (shape.entries + 100) / 1.5e6,
-        lambda shape: "too few rows" if shape.rows < 2000 else "too many features" * shape.sparse,
+        lambda shape: "too few rows" if shape.rows < 2000 else "too many features" if shape.sparse else "",
     ),
 )
 ALIASES = {"ols": "linear", "logistic": "linear", "elasticnet": "elastic-net", "enet": "elastic-net"}

@@ -1,6 +1,7 @@
 """From a choice to a finished model: the fit to all rows, its explanation, and the checks."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,19 +10,20 @@ from leastwise.learners.linear.summary import Summary
 from leastwise.rows.matrix import operand
 from leastwise.tables.steps import CategoryStep
 from leastwise.workflow.supervised import checks
-from leastwise.workflow.supervised.assessment import Assessment
-from leastwise.workflow.supervised.copies import Copies
+from leastwise.workflow.supervised.descent import Descent, descent_of
 from leastwise.workflow.supervised.explanation import effects_of
 from leastwise.workflow.supervised.fitting import Design, Fit
 from leastwise.workflow.supervised.intervals import intervals_of
 from leastwise.workflow.supervised.leaks import column_concerns
-from leastwise.workflow.supervised.model import Concern, TrainedModel
+from leastwise.workflow.supervised.model import TrainedModel, Training
 from leastwise.workflow.supervised.problem import Problem
+from leastwise.workflow.supervised.scorecard import scorecard_of
+from leastwise.workflow.supervised.selection import Selection
 
 _MOST_INTERVAL_ROWS = 100_000
 
 
-def inference_of(fit: Fit, design: Design) -> Summary | None:
+def _inference(fit: Fit, design: Design) -> Summary | None:
     """Tests for an unpenalised linear fit, with each category also tested as a whole."""
     recipe, X, _ = design.encoded(fit.recipe.encoding)
     groups: dict[str, list[int]] = {}
@@ -47,25 +49,66 @@ def inference_of(fit: Fit, design: Design) -> Summary | None:
     )
 
 
-def explained(model: TrainedModel, problem: Problem, held_out: Assessment, seed: int) -> TrainedModel:
-    """The model with its effect curves, and with intervals if it predicts a number."""
-    random, features, recipe = np.random.default_rng(seed), problem.cases.features, model.recipe
-    used = [one for one in model.importances if one.column in recipe.spans]
-    effects = effects_of(
-        lambda table: model.expected(recipe.apply(table)), features, used, model.target, random
+class Final(NamedTuple):
+    """The fit that is saved, with what can be learned of it only from its training rows."""
+
+    fit: Fit
+    inference: Summary | None = None
+    descent: Descent | None = None
+
+
+def fit_to_all(problem: Problem, selection: Selection, seed: int) -> Final:
+    design = Design(problem, np.arange(len(problem)), np.arange(0), seed)
+    fit = design.fit(selection.kept, problem.self_trains)
+    if selection.kept.family.name == "descent":
+        recipe, X, _ = design.encoded(fit.recipe.encoding)
+        return Final(fit, descent=descent_of(fit.estimator.history_, recipe, X, design.y))
+    return Final(fit, _inference(fit, design) if selection.testable else None)
+
+
+def assembled(problem: Problem, selection: Selection, final: Final, training: Training) -> TrainedModel:
+    """The model with its scores, its effect curves, and intervals if it predicts a number."""
+    fit, inference, descent = final
+    target, features, recipe, held_out = (
+        problem.target,
+        problem.cases.features,
+        fit.recipe,
+        selection.held_out,
     )
-    if model.target.labels:
+    model = TrainedModel(
+        recipe=recipe,
+        target=target,
+        family=selection.kept.family.name,
+        title=selection.kept.family.titles[bool(target.labels)],
+        setting=selection.kept.description,
+        predictor=fit.predictor,
+        calibration=held_out.calibration,
+        training=training,
+        scorecard=scorecard_of(held_out.outcomes, held_out.baseline, target),
+        importances=selection.importances,
+        inference=inference,
+        descent=descent,
+    )
+    random, used = (
+        np.random.default_rng(training.seed),
+        [one for one in model.importances if one.column in recipe.spans],
+    )
+    effects = effects_of(lambda table: model.expected(recipe.apply(table)), features, used, target, random)
+    if target.labels:
         return replace(model, effects=effects)
     some = np.sort(random.permutation(len(held_out.rows))[:_MOST_INTERVAL_ROWS])
     own, X = held_out.own.take(some), recipe.apply(features.take(held_out.rows[some]))
-    intervals = intervals_of(own.truth, own.predicted, X, held_out.fold[some], model.target, seed)
+    intervals = intervals_of(own.truth, own.predicted, X, held_out.fold[some], target, training.seed)
     return replace(model, effects=effects, intervals=intervals)
 
 
-def concerns_of(
-    model: TrainedModel, problem: Problem, held_out: Assessment, copies: Copies, fit: Fit
-) -> list[Concern]:
-    target, features = model.target, problem.cases.features.select(*model.recipe.spans)
+def checked(model: TrainedModel, problem: Problem, selection: Selection, fit: Fit) -> TrainedModel:
+    """The model with its concerns, the serious ones first."""
+    target, features, held_out = (
+        model.target,
+        problem.cases.features.select(*model.recipe.spans),
+        selection.held_out,
+    )
     dates = [column.name for column in features.columns if column.kind == "date"]
     found = [
         *checks.score_concerns(model.scorecard, target),
@@ -73,8 +116,11 @@ def concerns_of(
             features, problem.y, bool(target.labels), np.random.default_rng(model.training.seed)
         ),
         *checks.fit_concerns(fit.separating, fit.cautions),
-        *checks.data_concerns(problem, copies, dates),
+        *checks.data_concerns(problem, selection.copies, dates),
         *checks.error_concerns(held_out.outcomes, features.rows[held_out.rows], target),
-        *(() if model.inference is None else checks.inference_concerns(model.inference, features.rows)),
     ]
-    return sorted(found, key=lambda concern: concern.level != "serious")
+    if model.inference is not None:
+        found += checks.inference_concerns(model.inference, features.rows)
+    if problem.self_trains:
+        found.append(checks.unlabelled_concern(held_out.outcomes, held_out.labelled_only, problem))
+    return replace(model, concerns=tuple(sorted(found, key=lambda concern: concern.level != "serious")))

@@ -11,6 +11,7 @@ from leastwise.tables.schema import ColumnType
 from leastwise.tables.table import Table
 from leastwise.workflow.result import SavedModel
 from leastwise.workflow.supervised.calibration import Calibration
+from leastwise.workflow.supervised.descent import Descent
 from leastwise.workflow.supervised.explanation import Coefficients, Effect, Importance, coefficients_of
 from leastwise.workflow.supervised.intervals import Intervals
 from leastwise.workflow.supervised.metrics import metric_named
@@ -82,7 +83,7 @@ class TrainedModel(SavedModel):
     effects: tuple[Effect, ...] = ()
     intervals: Intervals | None = None
     inference: Summary | None = None
-    descent: Record | None = None
+    descent: Descent | None = None
     interval: float | None = None
 
     @property

@@ -43,6 +43,7 @@ class Problem:
     cases: Cases
     y: Array
     unlabelled: Cases
+    self_trains: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
@@ -98,7 +99,13 @@ def weighted_rows(table: Table, weight: str | None, remarks: list[str]) -> Table
 
 
 def problem_of(
-    table: Table, target: Target, *, weight: str | None, group: str | None, time: str | None
+    table: Table,
+    target: Target,
+    *,
+    weight: str | None,
+    group: str | None,
+    time: str | None,
+    use_unlabelled: bool,
 ) -> Problem:
     """Weight and group are not features. The time stays one, for its trend and calendar."""
     roles = [table[name].name for name in (weight, group, time) if name is not None]
@@ -118,4 +125,6 @@ def problem_of(
         None if time is None else _complete_numbers(table, time, "--time", ("date", "time", "number")),
     )
     y = target.values_in(table[target.name])[labelled]
-    return Problem(target, cases if labelled.all() else cases.take(labelled), y, cases.take(~labelled))
+    return Problem(
+        target, cases.take(labelled), y, cases.take(~labelled), use_unlabelled and not labelled.all()
+    )

@@ -3,6 +3,7 @@
 import time
 
 from leastwise.errors import DataError
+from leastwise.optimize.history import DivergenceError
 from leastwise.record import Floats
 from leastwise.workflow.result import Progress
 from leastwise.workflow.supervised.candidates import Candidate
@@ -54,7 +55,7 @@ class Race:
         start, name = time.monotonic(), candidate.family.name
         try:
             fit, raw = design.held_out(candidate)
-        except DataError as error:
+        except (DataError, DivergenceError) as error:
             self.dropped[name] = f"failed: {error}"
             return None
         self.seconds[candidate] = time.monotonic() - start
@@ -80,7 +81,7 @@ class Race:
             progress(f"Trying {name} {candidate.description}", 0.5 * position / len(self.running))
             if (raw := self._attempt(design, candidate)) is None:
                 continue
-            standing = judge.standing(candidate, raw, evidence.as_fitted(candidate))
+            standing = judge.standing(candidate, raw, evidence.freedom(candidate))
             evidence.raw[candidate] = [raw]
             best[name] = least([best.get(name, standing), standing])
             self._leader = least(best.values()).candidate

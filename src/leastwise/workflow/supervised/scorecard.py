@@ -10,6 +10,7 @@ from leastwise.workflow.supervised.metrics import METRICS, Metric, Outcomes, cri
 from leastwise.workflow.supervised.target import Target
 
 _GRID, _ROC_POINTS = 70, 200
+_LEAST_GAIN = 0.005  # as a share of the baseline's loss; less is of no use, however certain
 
 
 class Score(Record):
@@ -119,5 +120,6 @@ def scorecard_of(outcomes: Outcomes, baseline: Outcomes, target: Target) -> Scor
         low, high = metric.interval(estimate, outcomes.cluster, _cases(metric, outcomes, target))
         chance = 0.5 if metric.name == "auc" else metric.measure(baseline, target).value
         scores[metric.name] = Score(estimate.value, low, high, chance)
-    beats_baseline = bool(improvement(outcomes, baseline, target)[1] > 0)
+    gain, least_gain, _ = improvement(outcomes, baseline, target)
+    beats_baseline = bool(least_gain > 0 and gain > _LEAST_GAIN * next(iter(scores.values())).baseline)
     return Scorecard(len(outcomes.truth), scores, beats_baseline, _plots(outcomes, target))
