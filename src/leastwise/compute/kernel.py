@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -58,6 +59,12 @@ class _Cache(FunctionCache):
         super().__init__(function)
         stamp = _source_stamp(Path(function.__code__.co_filename))
         self._cache_file = _CacheFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        if found is None:
+            logging.getLogger("leastwise.compute").info("Compiling %s", self._py_func.__qualname__)
+        return found
 
 
 def _compiled(function: Function, *, reorder: bool, **options: bool) -> Any:

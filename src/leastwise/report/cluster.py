@@ -106,8 +106,8 @@ def _evidence(found: Clustering) -> Section:
         marked = next((i for i, one in enumerate(found.candidates) if one.k == found.k), None)
         key = (
             "Valley is the density of rows between the two closest clusters, over that at their centres; "
-            f"above {DEEP_VALLEY} they run together. Gap is how much tighter the clusters are than in similar "
-            "tables without any, on a log scale. All are measured on a sample."
+            f"above {DEEP_VALLEY} they run together. Gap is how much tighter the clusters are than in "
+            "similar tables without any, on a log scale. All are measured on a sample."
         )
         headings = ["k", "Verdict", "Explained", "Stability", "Valley", "Gap"]
         blocks += [Grid(headings, rows, words=(0, 1), marked=marked), Text(key, quiet=True)]

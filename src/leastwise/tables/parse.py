@@ -118,7 +118,7 @@ class ColumnParser:
             if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample) and self._fits_some(
                 kind, sample
             ):
-                readings = (
+                readings: pl.DataFrame | pl.Series = (
                     self._numbers if kind == "number" else self._dates if kind == "date" else self._times
                 )
                 fits = _readable(readings)

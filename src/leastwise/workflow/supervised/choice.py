@@ -88,7 +88,7 @@ class Evidence:
         return candidate.family.name == "linear" and candidate not in self.separated
 
     def freedom(self, candidate: Candidate) -> Freedom:
-        """A linear model must stay one. With no penalty, its own fit calibrates it, and must match its tests."""
+        """A linear model must stay one. With no penalty it is left as fitted, so as to match its tests."""
         if self.is_unpenalised(candidate):
             return "none"
         return "straight" if candidate.family.is_linear or candidate.estimator == "LinearSVC" else "bent"
