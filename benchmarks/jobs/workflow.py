@@ -71,7 +71,7 @@ def peer_estimator(candidate: Any, kinds: dict[str, Any]) -> Any:
         estimator.set_params(solver="liblinear")
     if candidate.family.name in ("forest", "knn"):
         estimator.set_params(n_jobs=-1)
-    return estimator.set_params(**{"random_state": 0} if hasattr(estimator, "random_state") else {})
+    return estimator.set_params(**{"random_state": 0} if "random_state" in estimator.get_params() else {})
 
 
 def scores(estimator: Any, X: Any) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import log_loss
 from sklearn.utils.validation import has_fit_parameter
 
 import leastwise as lw
@@ -35,12 +36,18 @@ ONE_PASS = [
     lw.RidgeCV(np.logspace(-2, 4, 7), cv=3),
     lw.Lasso(0.05),
     lw.ElasticNetCV(alphas=10, cv=3),
+    lw.PCA(3),
+    lw.KMeans(3, init=np.arange(18.0).reshape(3, 6) * [1, 1, 1, 1, 30, 0]),
+    lw.RandomForestRegressor(20, random_state=0),
+    lw.RandomForestClassifier(5, random_state=0, class_weight="balanced"),
 ]
 ITERATIVE = [
     lw.GradientDescentRegressor(alpha=0.01),
     lw.GradientDescentClassifier(alpha=1.0, tol=1e-6),
     lw.LogisticRegression(class_weight="balanced"),
     lw.LogisticRegression(C=0.05, l1_ratio=1),
+    lw.LinearSVC(class_weight="balanced", tol=1e-7),
+    lw.LinearSVR(loss="squared_epsilon_insensitive", epsilon=0.3, tol=1e-7),
 ]
 
 
@@ -80,6 +87,56 @@ def test_agrees_with_the_fit_in_memory(estimator, form):
     expected = output(clone(estimator).fit(X, y, **extra), X)
     fitted = clone(estimator).fit(*spread, **spread_extra)
     assert_allclose(output(fitted, spread[0]), expected, atol=1e-9 if estimator in ONE_PASS else 1e-4)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        lw.SGDClassifier(loss="log_loss", alpha=0.01, random_state=0),
+        lw.GradientDescentClassifier(batch_size=32, alpha=0.01, tol=1e-3, random_state=0),
+        lw.MLPClassifier((8,), learning_rate_init=0.02, alpha=1.0, early_stopping=True, random_state=0),
+    ],
+    ids=repr,
+)
+def test_batches_are_shuffled_across_partitions_that_are_sorted_by_class(estimator):
+    X, y = table(estimator)
+    expected = log_loss(y, clone(estimator).fit(X, y).predict_proba(X))
+    fitted = clone(estimator).fit(da.from_array(X, (250, -1)), y)
+    assert log_loss(y, fitted.predict_proba(X)) < 1.05 * expected
+
+
+def test_a_forest_is_scored_out_of_bag_on_the_cluster():
+    X, y = table(lw.Ridge())
+    forest = lw.RandomForestRegressor(20, oob_score=True, random_state=0)
+    expected, found = clone(forest).fit(X, y), forest.fit(da.from_array(X, (500, -1)), y)
+    assert_array_equal(found.oob_prediction_, expected.oob_prediction_)
+    assert found.get_params() == expected.get_params()
+
+
+def test_k_means_finds_its_own_start():
+    X = np.repeat(20.0 * np.eye(4), 500, axis=0) + np.random.default_rng(0).normal(size=(2000, 4))
+    labels = lw.KMeans(4, random_state=0).fit_predict(da.from_array(X, (300, -1))).compute()
+    assert len(set(zip(labels, np.arange(2000) // 500, strict=True))) == len(set(labels)) == 4
+
+
+def test_the_hinge_says_what_to_use():
+    X, y = table(lw.LinearSVC())
+    with pytest.raises(ValueError, match="squared loss"):
+        lw.LinearSVC(loss="hinge").fit(da.from_array(X), y)
+
+
+def test_commands_work_on_an_existing_cluster(client, tmp_path):
+    X, y = table(lw.Ridge())
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path := tmp_path / "rows.csv", index=False)
+    there = {"scheduler": client.scheduler.address, "memory": "4MB"}
+    for family in "linear", "forest":
+        expected, found = (lw.train(path, "y", model=family, **how) for how in ({}, there))
+        assert_allclose(
+            found.predict(path, **there)["prediction"], expected.predict(path)["prediction"], atol=1e-9
+        )
+    path.write_text(path.read_text() + "1,2,3,4,5,6,7,8,9\n")
+    with pytest.raises(ValueError, match=r"rows\.csv: Row 2,002 has 9 cells"):
+        lw.train(path, "y", **there)
 
 
 def test_predictions_are_lazy_and_survive_a_later_fit():

@@ -6,8 +6,6 @@ import pytest
 
 import leastwise
 from leastwise.errors import DataError, UsageError
-from leastwise.workflow.evaluation import labelled_schema, outcomes_in, scored
-from leastwise.workflow.prediction import predict_chunk
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +32,11 @@ def test_columns_match_by_name_and_surprises_are_noted(pricer):
 
 def test_chunks_give_what_the_whole_does(pricer, houses):
     model = pricer.adjusted(interval=0.8)
-    table = leastwise.read_table(houses, schema=labelled_schema(model.recipe, model.target, None))
+    table = leastwise.read_table(houses, schema=model.recipe.schema)
     chunks = [table.take(slice(0, 1)), table.take(slice(1, 1)), table.take(slice(1, None))]
-    joined = pl.concat([predict_chunk(model, chunk).frame for chunk in chunks])
+    joined = pl.concat([model.results(chunk) for chunk in chunks])
     assert joined.to_numpy() == pytest.approx(
         pricer.predict(houses, interval=0.8).frame.to_numpy(), rel=1e-12
-    )
-    first, none, rest = (outcomes_in(model, chunk, {}, None)[0] for chunk in chunks)
-    whole = leastwise.evaluate(pricer, houses).scorecard
-    assert scored(model, first.merge(none).merge(rest), "")["rmse"].value == pytest.approx(
-        whole["rmse"].value
     )
 
 

@@ -17,12 +17,12 @@ import typer
 import leastwise
 from leastwise import cli
 from leastwise.cli.console import CompileNote, Console
-from leastwise.cli.options import COMMON, READING
+from leastwise.cli.options import COMMON, LARGE, READING
 from leastwise.errors import DataError, UsageError
 
 BAD_DATA, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 _LISTED_FIRST = ("train", "predict", "evaluate", "show", "inspect")
-_SUPPLIED = ("console", "reading", "seed")
+_SUPPLIED = ("console", "reading", "large", "seed")
 
 
 @contextlib.contextmanager
@@ -53,7 +53,7 @@ def _explained(console: Console) -> Iterator[None]:
         place = f"{error.filename}: " if error.filename else ""
         raise fail(f"Error: {place}{error.strerror or error}.", BAD_DATA) from None
     except MemoryError:
-        raise fail("Error: There is not enough memory. Use fewer rows or columns.", BAD_DATA) from None
+        raise fail("Error: There is not enough memory. Set a limit, as in --memory 1GB.", BAD_DATA) from None
     except KeyboardInterrupt:
         raise fail("Interrupted.", INTERRUPTED) from None
     finally:
@@ -71,12 +71,13 @@ def _limited_to(threads: int | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _with_shared_options(function: Callable[..., Any]) -> Callable[..., None]:
-    """The function as Typer should see it. It is given `console`, `reading` and `seed` if it names them.
+    """The function as Typer should see it. It is given those of `_SUPPLIED` that it names.
 
     A result that it returns is printed, after its remarks.
     """
     own = inspect.signature(function).parameters
-    shared = ({name: (hint, None) for name, hint in READING.items()} if "reading" in own else {}) | COMMON
+    hints = (READING if "reading" in own else {}) | (LARGE if "large" in own else {})
+    shared = {name: (hint, None) for name, hint in hints.items()} | COMMON
 
     def run(**given: Any) -> None:
         flags = {name: given.pop(name) for name in shared}
@@ -85,6 +86,8 @@ def _with_shared_options(function: Callable[..., Any]) -> Callable[..., None]:
             supplied = {"console": console, "seed": flags["seed"]}
             if "reading" in own:
                 supplied["reading"] = leastwise.ReadOptions(**{name: flags[name] for name in READING})
+            if "large" in own:
+                supplied["large"] = {name: flags[name] for name in LARGE} | {"progress": console.progress}
             result = function(**given, **{name: value for name, value in supplied.items() if name in own})
             if result is not None:
                 console.remarks(result)

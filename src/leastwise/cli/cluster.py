@@ -3,14 +3,15 @@ from typing import Annotated, Any
 import typer
 
 from leastwise.cli.console import Console
-from leastwise.cli.options import Data, NoReport, Report
+from leastwise.cli.options import NoReport, Report, Tables
 from leastwise.cli.result_files import ModelOutput, ResultFiles, TableOutput
 
 
 def cluster(
-    data: Data,
+    data: Tables,
     console: Console,
     reading: Any,
+    large: Any,
     seed: int,
     k: Annotated[str, typer.Option("--k", "-k", metavar="auto|N", help="The number of clusters.")] = "auto",
     output: TableOutput = None,
@@ -22,5 +23,7 @@ def cluster(
     files = ResultFiles(data, "clusters", output, model, report, no_report)
     from leastwise import workflow
 
-    found = workflow.cluster(data, k, reading=reading, seed=seed, progress=console.progress)
-    files.deliver(console, found, found.frame)
+    found = workflow.cluster(
+        data, k, output=console.rows_go_to(files.table), reading=reading, seed=seed, **large
+    )
+    files.deliver(console, found)

@@ -18,6 +18,14 @@ class Console:
         self.as_json = as_json
         self._bar: Any = None
         self._said: set[str] = set()
+        self._is_printing_rows = False
+
+    def rows_go_to(self, output: str | None) -> str | None:
+        """Where a command should write its rows: to a file, to "-", or nowhere if JSON takes their place."""
+        if output not in (None, "-"):
+            return output
+        self._is_printing_rows = sys.stdout.isatty() and not self.as_json  # a bar would overwrite them
+        return None if self.as_json else "-"
 
     def note(self, text: str) -> None:
         """Say something on standard error, once."""
@@ -29,7 +37,7 @@ class Console:
 
     def progress(self, doing: str, done: float | None) -> None:
         """The workflow's `Progress`. Only a terminal shows it, and it leaves no trace there."""
-        if not sys.stderr.isatty():
+        if not sys.stderr.isatty() or self._is_printing_rows:
             return
         from leastwise.tables.write import printable
 

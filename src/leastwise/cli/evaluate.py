@@ -1,12 +1,13 @@
 from typing import Any
 
-from leastwise.cli.options import Cost, Data, LabelMap, ModelFile, Report, Threshold, Weight
+from leastwise.cli.options import Cost, LabelMap, ModelFile, Report, Tables, Threshold, Weight
 
 
 def evaluate(
     model: ModelFile,
-    data: Data,
+    data: Tables,
     reading: Any,
+    large: Any,
     label_map: LabelMap = None,
     weight: Weight = None,
     threshold: Threshold = None,
@@ -19,7 +20,14 @@ def evaluate(
 
     check_destination(report, [model, data])
     found = workflow.evaluate(
-        model, data, label_map=label_map, weight=weight, threshold=threshold, cost=cost, reading=reading
+        model,
+        data,
+        label_map=label_map,
+        weight=weight,
+        threshold=threshold,
+        cost=cost,
+        reading=reading,
+        **large,
     )
     if report:
         found.write_report(report)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-_READING, _COMMON = "Reading the table", "Every command"
+_READING, _LARGE, _COMMON = "Reading the table", "Large data", "Every command"
 
 
 def _reading(flag: str, metavar: str | None, text: str) -> Any:
@@ -14,6 +14,13 @@ def _reading(flag: str, metavar: str | None, text: str) -> Any:
 Data = Annotated[
     str,
     typer.Argument(metavar="DATA", help="A CSV, Parquet, Excel or JSON Lines file, or - for standard input."),
+]
+Tables = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="A CSV, Parquet, Excel or JSON Lines file, several, a folder of them, or - for standard input.",
+    ),
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file (.lw).")]
 Keep = Annotated[
@@ -58,6 +65,20 @@ READING: dict[str, Any] = {
     "text": Annotated[Columns, _reading("--text", "COLS", "Read these as free text.")],
     "numeric": Annotated[Columns, _reading("--numeric", "COLS", "Read these as numbers.")],
     "drop": Annotated[Columns, _reading("--drop", "COLS", "Leave these columns out.")],
+}
+
+
+def _large(metavar: str, text: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=_LARGE, **limits)
+
+
+# The keywords of a command that can stream.
+LARGE: dict[str, Any] = {
+    "memory": Annotated[Text, _large("1GB", "Stream a table that needs more memory than this.")],
+    "scheduler": Annotated[Text, _large("ADDRESS", "Work on this Dask cluster, which must see the files.")],
+    "workers": Annotated[
+        int | None, _large("N", "Start a local Dask cluster of this many processes.", min=1)
+    ],
 }
 
 # Each with its default.

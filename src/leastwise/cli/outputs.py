@@ -16,6 +16,14 @@ def _holds_something_else(path: Path, mark: bytes) -> bool:
         return mark not in file.read(1000)
 
 
+def named_after(data: str | None) -> str:
+    """The name of a file without its endings, or of a folder; nothing for standard input."""
+    if data is None or data == "-":
+        return ""
+    path = Path(data)
+    return path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+
+
 def model_and_report(
     inputs: Sequence[str | None], output: str | None, report: str | None, no_report: bool
 ) -> tuple[Path, Path | None]:
@@ -29,8 +37,7 @@ def model_and_report(
         raise UsageError("The model and the report are files. Name them, or use --json for standard output.")
     if report and no_report:
         raise UsageError("Give --report or --no-report, not both.")
-    stem = "model" if inputs[0] in (None, "-") else Path(Path(str(inputs[0])).name.removesuffix(".gz")).stem
-    model = Path(output or f"{stem}.lw")
+    model = Path(output or f"{named_after(inputs[0]) or 'model'}.lw")
     check_destination(model, inputs)
     if model.suffix.lower() in _NOT_MODELS:
         raise UsageError(

@@ -3,14 +3,15 @@ from typing import Annotated, Any
 import typer
 
 from leastwise.cli.console import Console
-from leastwise.cli.options import Cost, Data, Keep, ModelFile, Threshold
+from leastwise.cli.options import Cost, Keep, ModelFile, Tables, Threshold
 
 
 def predict(
     model: ModelFile,
-    data: Data,
+    data: Tables,
     console: Console,
     reading: Any,
+    large: Any,
     output: Annotated[
         str | None,
         typer.Option(
@@ -30,23 +31,21 @@ def predict(
     """Apply a saved model to new rows, and write one row for each, in order."""
     from leastwise import workflow
     from leastwise.tables.findings import counted
-    from leastwise.tables.write import write_table
 
     to_file = output not in (None, "-")
     found = workflow.predict(
         model,
         data,
-        output=output if to_file else None,
+        output=console.rows_go_to(output),
         keep=keep or (),
         interval=interval,
         threshold=threshold,
         cost=cost,
         reading=reading,
+        **large,
     )
     console.remarks(found)
     if to_file:
         console.note(f"Wrote {counted(len(found), 'row')} to {output}.")
     if console.as_json:
         console.show(found)
-    elif not to_file:
-        write_table(found.frame)

@@ -3,14 +3,15 @@ from typing import Annotated, Any
 import typer
 
 from leastwise.cli.console import Console
-from leastwise.cli.options import Data, Keep, NoReport, Report
+from leastwise.cli.options import Keep, NoReport, Report, Tables
 from leastwise.cli.result_files import ModelOutput, ResultFiles, TableOutput
 
 
 def reduce(
-    data: Data,
+    data: Tables,
     console: Console,
     reading: Any,
+    large: Any,
     seed: int,
     components: Annotated[int | None, typer.Option(metavar="N", help="Keep this many components.")] = None,
     variance: Annotated[
@@ -37,6 +38,7 @@ def reduce(
         keep=keep or (),
         reading=reading,
         seed=seed,
-        progress=console.progress,
+        output=console.rows_go_to(files.table),
+        **large,
     )
-    files.deliver(console, found, found.frame)
+    files.deliver(console, found)

@@ -37,8 +37,9 @@ def rules(
     no_report: NoReport = False,
 ) -> None:
     """Find the items that go together in baskets. Writes the rules and an HTML report."""
-    files = ResultFiles(data, "rules", output, None, report, no_report)
+    files = ResultFiles([data], "rules", output, None, report, no_report)
     from leastwise import workflow
+    from leastwise.tables.write import write_table
 
     found = workflow.rules(
         data,
@@ -53,4 +54,7 @@ def rules(
         reading=reading,
         progress=console.progress,
     )
-    files.deliver(console, found, found.as_text(), save=False)
+    if destination := console.rows_go_to(files.table):
+        console.end_progress()
+        write_table(found.as_text(), destination)
+    files.deliver(console, found, save=False)

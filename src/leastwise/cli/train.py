@@ -3,10 +3,10 @@ from typing import Annotated, Any
 import typer
 
 from leastwise.cli.console import Console
-from leastwise.cli.options import Cost, Data, LabelMap, NoReport, Report, Text, Threshold, Weight
+from leastwise.cli.options import Cost, LabelMap, NoReport, Report, Tables, Text, Threshold, Weight
 from leastwise.cli.outputs import model_and_report
 
-_MODELS = "linear, ridge, lasso, elastic-net, descent, bayes, tree, knn, forest, svm, mlp"
+_MODELS = "linear, ridge, lasso, elastic-net, descent, linear-svm, bayes, tree, knn, forest, svm, mlp"
 
 
 def _option(flag: str, metavar: str | None, text: str, panel: str) -> Any:
@@ -22,9 +22,10 @@ def _validating(flag: str, metavar: str, text: str) -> Any:
 
 
 def train(
-    data: Data,
+    data: Tables,
     console: Console,
     reading: Any,
+    large: Any,
     seed: int,
     target: Annotated[str, typer.Option("--target", "-t", metavar="COL", help="The column to predict.")],
     output: Annotated[
@@ -58,7 +59,7 @@ def train(
     label_map: LabelMap = None,
 ) -> None:
     """Choose, score and check a model of one column. Writes the model and an HTML report."""
-    model_path, report_path = model_and_report([data, valid], output, report, no_report)
+    model_path, report_path = model_and_report([*data, valid], output, report, no_report)
     console.progress("Starting", None)
     import leastwise
 
@@ -82,7 +83,7 @@ def train(
         budget=budget,
         reading=reading,
         seed=seed,
-        progress=console.progress,
+        **large,
     )
     console.progress("Writing the model and the report", 0.98)
     leastwise.save(trained, model_path)

@@ -19,9 +19,10 @@ from leastwise.rows.dask_source import is_dask, lazily
 from leastwise.rows.finite import require_finite
 from leastwise.rows.matrix import Matrix, Sparse, as_floats, readonly
 from leastwise.rows.partitioned import PartitionedRows
-from leastwise.rows.source import ArrayRows, class_totals
+from leastwise.rows.source import ArrayRows, Batch, class_totals
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+Source = TypeVar("Source", bound=ArrayRows | PartitionedRows)
 
 # Methods that treat each row apart, and so give a lazy result for a Dask collection.
 _ROW_BY_ROW = ("predict", "predict_proba", "predict_log_proba", "decision_function", "transform")
@@ -228,14 +229,35 @@ class Classifier(ClassifierMixin, Estimator):
         self, X: Any, y: Any, sample_weight: Any, **checks: bool
     ) -> ArrayRows | PartitionedRows:
         """As `_labelled_rows`, for a learner that needs only passes, so X may be on a cluster or in files."""
-        rows = self._partitioned(X, y, sample_weight, "labels", **checks)
-        if rows is None:
-            return self._labelled_rows(X, y, sample_weight, **checks)
-        assert rows.classes is not None
-        self.classes_ = rows.classes
+        rows = self._coded_source(X, y, sample_weight, **checks)
         if (class_weight := self.__dict__.get("class_weight")) is None:
             return rows
-        factors = inputs.class_factors(class_weight, self.classes_, class_totals(rows, len(self.classes_)))
-        return rows.changed_by(
-            lambda batch: batch._replace(weight=readonly(factors[batch.targets()] * batch.weights()))
-        )
+        totals = class_totals(rows, len(self.classes_))
+        return weighted_by_class(rows, inputs.class_factors(class_weight, self.classes_, totals))
+
+    def _coded_source(
+        self, X: Any, y: Any, sample_weight: Any, **checks: bool
+    ) -> ArrayRows | PartitionedRows:
+        """Checked rows with class codes and the given weights. Sets `classes_`."""
+        if spread := self._partitioned(X, y, sample_weight, "labels", **checks):
+            assert spread.classes is not None
+            self.classes_ = spread.classes
+            return spread
+        rows = self._rows(X, sample_weight, **checks)
+        self.classes_, codes = inputs.class_codes(self, y, rows.n_rows)
+        return rows.with_targets(codes, rows.weight)
+
+
+def weighted_by_class(rows: Source, factors: Floats) -> Source:
+    """The rows with each weight multiplied by its class's factor."""
+
+    def weighted(batch: Batch) -> Batch:
+        return batch._replace(weight=readonly(factors[batch.targets()] * batch.weights()))
+
+    if (factors == 1).all():
+        return rows
+    if isinstance(rows, PartitionedRows):
+        return cast(Source, rows.changed_by(weighted))
+    codes = cast(Array, rows.y)
+    weight = factors[codes] if rows.weight is None else factors[codes] * rows.weight
+    return cast(Source, rows.with_targets(codes, inputs.checked_weights(weight, rows.n_rows)))

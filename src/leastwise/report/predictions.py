@@ -15,15 +15,17 @@ def _cell(value: Any) -> str:
 
 
 def document(predictions: Predictions) -> Document:
-    frame = predictions.frame
+    title, notes = f"Predictions for {counted(len(predictions), 'row')}", predictions.notes
+    if (frame := predictions.held) is None:
+        return Document(title, "", [Section("", [Text(note, quiet=True) for note in notes])])
     words = [j for j, kind in enumerate(frame.dtypes) if not kind.is_numeric()]
     rows = [list(map(_cell, row)) for row in frame.head(_ROWS_SHOWN).iter_rows()]
     blocks: list[Block] = [Grid(frame.columns, rows, words)]
     if len(frame) > _ROWS_SHOWN:
         blocks.append(Text(f"The first {_ROWS_SHOWN} are shown; `.frame` has them all.", quiet=True))
-    blocks += [Text(note, quiet=True) for note in predictions.notes]
-    return Document(f"Predictions for {counted(len(frame), 'row')}", "", [Section("", blocks)])
+    blocks += [Text(note, quiet=True) for note in notes]
+    return Document(title, "", [Section("", blocks)])
 
 
 def as_json(predictions: Predictions) -> Any:
-    return {"predictions": predictions.frame, "notes": predictions.notes}
+    return {"predictions": predictions.held, "notes": predictions.notes}

@@ -41,15 +41,11 @@ def blocks_of(data: Any) -> list[Any]:
 
 def _aligned(name: str, values: Any, X: Any) -> list[Any]:
     """Targets or weights, cut into partitions as X is."""
-    import dask.array
-
     counts = row_counts(X)
     if values is None or np.isscalar(values):
         return [values] * len(counts)
     if not np.isnan(counts).any():
-        values = (
-            values if is_dask(values) else dask.array.from_array(np.asarray(values), chunks=-1, name=False)
-        )
+        values = values if is_dask(values) else as_dask(np.asarray(values))
         if not np.isnan(row_counts(values)).any():
             if len(values) != len(X):
                 raise DataError(f"X has {len(X)} rows, but {name} has {len(values)}.")
@@ -78,17 +74,46 @@ class DaskPartitions:
         return len(self.parts)
 
     def fold(self, summarise: Callable[[int, Any], S], which: Sequence[int]) -> S:
-        import dask
+        return _folded(summarise, {number: self.parts[number] for number in which})
 
-        # As one node of the graph, the function and the arrays that it holds are sent once.
-        function = dask.delayed(_Opaque(summarise), traverse=False)
-        level = [dask.delayed(on_one_thread)(function, number, self.parts[number]) for number in which]
-        while len(level) > 1:
-            groups = [
-                level[start : start + _MERGED_AT_ONCE] for start in range(0, len(level), _MERGED_AT_ONCE)
-            ]
-            level = [dask.delayed(_merged)(*group) for group in groups]
-        return level[0].compute(optimize_graph=False)
+
+def _folded(summarise: Callable[[int, Any], S], parts: dict[int, Any]) -> S:
+    import dask
+
+    # As one node of the graph, the function and the arrays that it holds are sent once.
+    function = dask.delayed(_Opaque(summarise), traverse=False)
+    level = [dask.delayed(on_one_thread)(function, number, part) for number, part in parts.items()]
+    while len(level) > 1:
+        groups = [level[start : start + _MERGED_AT_ONCE] for start in range(0, len(level), _MERGED_AT_ONCE)]
+        level = [dask.delayed(_merged)(*group) for group in groups]
+    return level[0].compute(optimize_graph=False)
+
+
+def fold_on_cluster(summarise: Callable[[int, Any], S], items: dict[int, Any]) -> S:
+    """Merge `summarise(number, item)` in order, for small items that say what a worker should read."""
+    return _folded(lambda number, _: summarise(number, items[number]), dict.fromkeys(items))
+
+
+def as_dask(array: Any) -> Any:
+    import dask.array
+
+    return dask.array.from_array(array, chunks=-1, name=False)
+
+
+def gathered(data: Any) -> Any:
+    """A delayed value that is the whole of a collection, on whichever workers need it."""
+    import dask
+
+    return dask.delayed(lambda whole: whole)(data) if is_dask(data) else dask.delayed(data, traverse=False)
+
+
+def map_on_cluster(function: Callable[..., Any], tasks: Sequence[Any], *shared: Any) -> list[Any]:
+    """`function(task, *shared)` for each task, where `shared` are delayed values."""
+    import dask
+
+    opaque = dask.delayed(_Opaque(lambda number, *rest: function(tasks[number], *rest)), traverse=False)
+    calls = [dask.delayed(on_one_thread)(opaque, number, *shared) for number in range(len(tasks))]
+    return list(dask.compute(*calls, optimize_graph=False))
 
 
 class _Opaque:

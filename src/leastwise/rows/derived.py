@@ -21,8 +21,8 @@ class DerivedRows:
             lambda batch: summarise(change(batch)), work=0.5 + work * share, least=least
         )
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        return map(self.change, self.source.batches(size))
+    def batches(self, size: int, seed: int | None = None) -> Iterator[Batch]:
+        return map(self.change, self.source.batches(size, seed))
 
     def sample(self, count: int, seed: int = 0) -> ArrayRows:
         return ArrayRows(*self.change(self.source.sample(count, seed).whole()))

@@ -1,6 +1,7 @@
 """Rows that come in partitions, each of which fits in memory though the whole may not."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,10 +11,11 @@ import numpy as np
 
 from leastwise.errors import DataError
 from leastwise.record import Array, Integers
-from leastwise.rows.matrix import stacked
+from leastwise.rows.matrix import entries_per_row, stacked
 from leastwise.rows.source import ArrayRows, Batch, S, even_draws
 
 _PROBE_ROWS = 256
+_STRETCHES = 16
 
 # Turns what a partition holds, given with its number, into rows. It runs where the partition is.
 Load = Callable[[int, Any], ArrayRows]
@@ -57,12 +59,19 @@ def _chosen(load: Load, choices: dict[int, Any], number: int, contents: Any) -> 
 class PartitionedRows:
     """`sizes` counts the rows that `load` gives for each partition. None of them has zero weight.
 
-    `classes` are the labels that the targets are codes for, if they are.
+    `classes` are the labels that the targets are codes for, if they are. `most_held` limits the entries of X
+    that are brought together to be shuffled.
     """
 
     def __init__(
-        self, partitions: Partitions, sizes: Integers, load: Load, classes: Array | None = None
+        self,
+        partitions: Partitions,
+        sizes: Integers,
+        load: Load,
+        classes: Array | None = None,
+        most_held: int = 2**24,
     ) -> None:
+        self.most_held = most_held
         self.partitions, self.sizes, self.load, self.classes = partitions, sizes, load, classes
         first = self._filled()[:1]
         (self._probe,) = self.each(
@@ -119,17 +128,65 @@ class PartitionedRows:
             lambda *given: load(*given).reduce(summarise, work=work, least=least), self._filled()
         )
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        for number in self._filled():
-            yield from self.each(lambda rows: rows, [number])[0].batches(size)
+    def batches(self, size: int, seed: int | None = None) -> Iterator[Batch]:
+        """Every batch but the last is full, wherever the partitions end."""
+        left_over: list[Batch] = []
+        for rows in self._in_order() if seed is None else self._cross_sections(seed):
+            for batch in rows.batches(size, seed):
+                if left_over:
+                    batch = joined([left_over.pop(), batch])
+                if batch.X.shape[0] >= size:
+                    yield batch.take(slice(0, size))
+                    batch = batch.take(slice(size, None))
+                left_over += [batch] * (batch.X.shape[0] > 0)
+        yield from left_over
 
-    def sample(self, count: int, seed: int = 0) -> ArrayRows:
-        """The very rows that an array would give."""
+    def _in_order(self) -> Iterator[ArrayRows]:
+        return (self.each(lambda rows: rows, [number])[0] for number in self._filled())
+
+    def _cross_sections(self, seed: int) -> Iterator[ArrayRows]:
+        """Sets of rows that each look like the whole, even if that is sorted.
+
+        The partitions are divided into stretches, and a set takes one at random from each stretch. Where
+        those would be too much to hold, it takes every so-many-th row of them, and they are read again.
+        """
+        random, filled = np.random.default_rng(seed), np.array(self._filled())
+        count = -(-len(filled) // _STRETCHES)
+        turn = np.concatenate([random.permutation(count) for _ in range(_STRETCHES)])[: len(filled)]
+        entries = entries_per_row(self._probe.X) * self.n_rows / count
+        step = math.ceil(entries / self.most_held) or 1
+        for index in random.permutation(count * step):
+            choices = {
+                number: slice(index % step, int(self.sizes[number]), step)
+                for number in filled[turn == index // step].tolist()
+                if index % step < self.sizes[number]
+            }
+            if choices:
+                chosen = self._with(partial(_chosen, self.load, choices), self.sizes)
+                yield ArrayRows(*joined(chosen.each(ArrayRows.whole, list(choices))))
+
+    def _draws(self, count: int, seed: int) -> dict[int, Integers]:
+        """The very rows that an array would give, by their places in each partition."""
         draws, ends = even_draws(self.n_rows, min(count, self.n_rows), seed), self.sizes.cumsum()
         parts = np.split(draws, np.searchsorted(draws, ends[:-1]))
-        choices = {number: part - (ends[number] - self.sizes[number]) for number, part in enumerate(parts)}
-        drawn = self._with(partial(_chosen, self.load, choices), np.array([len(part) for part in parts]))
-        return ArrayRows(*joined(drawn.each(ArrayRows.whole)))
+        return {number: part - (ends[number] - self.sizes[number]) for number, part in enumerate(parts)}
+
+    def sample(self, count: int, seed: int = 0) -> ArrayRows:
+        choices = self._draws(count, seed)
+        sizes = np.array([len(part) for part in choices.values()])
+        return ArrayRows(
+            *joined(self._with(partial(_chosen, self.load, choices), sizes).each(ArrayRows.whole))
+        )
+
+    def without_sample(self, count: int, seed: int = 0) -> "PartitionedRows":
+        """The rows that `sample` does not give."""
+        load, drawn = self.load, self._draws(count, seed)
+
+        def rest(number: int, contents: Any) -> ArrayRows:
+            rows = load(number, contents)
+            return rows.take(np.delete(np.arange(rows.n_rows), drawn[number]))
+
+        return self._with(rest, self.sizes - np.array([len(part) for part in drawn.values()]))
 
     def probe(self) -> Batch:
         return self._probe

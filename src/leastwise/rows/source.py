@@ -72,8 +72,8 @@ class Rows(Protocol):
         free of side effects, since it may run in another process, or twice.
         """
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        """One pass, in order, of at most `size` rows at a time."""
+    def batches(self, size: int, seed: int | None = None) -> Iterator[Batch]:
+        """One pass, of at most `size` rows at a time: in order or, given a seed, shuffled."""
 
     def sample(self, count: int, seed: int = 0) -> "ArrayRows":
         """At most `count` rows, drawn evenly at random and held in memory in their original order."""
@@ -137,8 +137,12 @@ class ArrayRows:
         assert total is not None
         return total
 
-    def batches(self, size: int) -> Iterator[Batch]:
-        return (self._all.take(slice(start, start + size)) for start in range(0, self.n_rows, size))
+    def batches(self, size: int, seed: int | None = None) -> Iterator[Batch]:
+        parts = (slice(start, start + size) for start in range(0, self.n_rows, size))
+        if seed is None:
+            return map(self._all.take, parts)
+        order = np.random.default_rng(seed).permutation(self.n_rows)
+        return (self._all.take(order[part]) for part in parts)
 
     def sample(self, count: int, seed: int = 0) -> "ArrayRows":
         if count >= self.n_rows:

@@ -16,9 +16,8 @@ from leastwise.tables.header import is_value
 from leastwise.tables.names import Names
 from leastwise.tables.options import SPACES, ReadOptions, as_tuple
 from leastwise.tables.read import read_cells
-from leastwise.tables.source import as_utf8, decoded, is_file, load
+from leastwise.tables.source import as_utf8, blamed_on, decoded, is_file, load
 from leastwise.tables.tokenise import Dialect, records
-from leastwise.tables.verbatim import blamed_on
 
 _YES = ["1", "1.0", "true", "t", "yes", "y", "x"]
 _NO = ["", "0", "0.0", "false", "f", "no", "n", "?"]

@@ -38,7 +38,7 @@ def coded_column(distinct: Distinct, column: ColumnType, findings: Findings) -> 
     spellings = distinct.cells.filter(~absent)
     codes = np.full(len(distinct), MISSING, np.int32)
     if column.kind == "category" and not column.identifier:
-        codes[present], levels = _merged(column.name, spellings, distinct.counts[present], findings)
+        codes[present], levels = merged_levels(column.name, spellings, distinct.counts[present], findings)
     else:
         codes[present], levels = np.arange(len(present)), Levels(spellings)
     if markers := sorted(set(distinct.cells.filter(absent)).intersection(NEVER_A_LEVEL)):
@@ -46,7 +46,9 @@ def coded_column(distinct: Distinct, column: ColumnType, findings: Findings) -> 
     return Column(column, distinct.by_row(codes, MISSING), levels)
 
 
-def _merged(name: str, spellings: pl.Series, counts: Integers, findings: Findings) -> tuple[Array, Levels]:
+def merged_levels(
+    name: str, spellings: pl.Series, counts: Integers, findings: Findings
+) -> tuple[Array, Levels]:
     """Each spelling's code, and the levels, each under its commonest spelling."""
     frame = pl.DataFrame({"key": level_keys(spellings), "count": -counts, "spelling": spellings})
     frame = frame.with_row_index("index").sort("key", "count", "spelling")

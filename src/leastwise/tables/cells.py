@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from leastwise.errors import DataError
 from leastwise.record import Array, Integers
+
+
+class NoRows(DataError):
+    """A source has columns and no data, which among several files is no fault."""
 
 
 def stripped(column: pl.Series) -> pl.Series:

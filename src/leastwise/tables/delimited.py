@@ -46,6 +46,10 @@ class Layout(NamedTuple):
     def first_row(self) -> int:
         return self.start.row + self.start.headed + 1
 
+    def numbered(self, frame: pl.DataFrame, first_row: int) -> Cells:
+        rows = np.arange(first_row, first_row + frame.height)
+        return Cells(frame, rows, self.start.headed, self.dialect.separator)
+
 
 def head_of(data: Bytes) -> str:
     """Enough whole lines from the top to judge the layout by."""
@@ -93,6 +97,18 @@ def read_delimited(
 
     That is never so for the columns named in `verbatim`, or for any if it is None.
     """
+    layout, body, lengths = read_grid(data, options, schema, verbatim, findings)
+    return tidy(body, lengths, layout.header, schema, findings)
+
+
+def read_grid(
+    data: Bytes,
+    options: ReadOptions,
+    schema: Schema | None,
+    verbatim: Sequence[str] | None,
+    findings: Findings,
+) -> tuple[Layout, Cells, Integers]:
+    """The layout, and every row below the header with the number of cells that it was written with."""
     head = head_of(data)
     dialect = choose_dialect(head.removeprefix("\ufeff"), options, schema)
     layout, frame, lengths = _best_reading(data, head, dialect, options, schema, verbatim)
@@ -105,10 +121,7 @@ def read_delimited(
             "Quotation marks do not follow CSV's rules here, so they are read as ordinary characters."
         )
     report_start(layout.head, layout.start, options, findings)
-    rows = np.arange(layout.first_row, layout.first_row + frame.height)
-    return tidy(
-        Cells(frame, rows, layout.start.headed, dialect.separator), lengths, layout.header, schema, findings
-    )
+    return layout, layout.numbered(frame, layout.first_row), lengths
 
 
 def _best_reading(
@@ -125,7 +138,7 @@ def _best_reading(
         layout = find_layout(head, dialect, options, schema)
         width = layout.start.width
         floats = set() if verbatim is None else plain_columns(data, dialect, layout.header, width, verbatim)
-        return layout, *_body(data, layout, floats)
+        return layout, *read_rows(data, layout, floats, layout.offset, layout.first_row)
 
     def rectangular(dialect: Dialect) -> tuple[Layout, pl.DataFrame, Integers] | None:
         try:
@@ -150,18 +163,19 @@ def _best_reading(
     return found
 
 
-def _body(data: Bytes, layout: Layout, floats: set[int]) -> tuple[pl.DataFrame, Integers]:
-    """All rows below the header, and their lengths. Columns in `floats` are numbers if they prove to be."""
+def read_rows(
+    data: Bytes, layout: Layout, floats: set[int], start: int, first_row: int
+) -> tuple[pl.DataFrame, Integers]:
+    """The rows from byte `start`, and their lengths. Columns in `floats` are numbers if they prove to be."""
     width = layout.start.width
     frames: list[pl.DataFrame] = []
     lengths: list[Integers] = [np.zeros(0, np.int32)]
-    for cells, some in tokenise(
-        data, layout.dialect, width, start=layout.offset, first_row=layout.first_row, floats=floats
-    ):
+    for cells, some in tokenise(data, layout.dialect, width, start=start, first_row=first_row, floats=floats):
         if floats and pl.Float64 not in cells.dtypes:
             numbers = {at: read_plain_numbers(cells[:, at]) for at in floats}
             if failed := {at for at, column in numbers.items() if column is None}:
-                return _body(data, layout, floats - failed if len(frames) < 3 else set())
+                others = floats - failed if len(frames) < 3 else set()
+                return read_rows(data, layout, others, start, first_row)
             cells = cells.with_columns(numbers.values())
         frames.append(cells)
         lengths.append(some)

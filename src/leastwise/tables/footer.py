@@ -1,6 +1,7 @@
 """Recognising totals and notes below a table, and a row of units below its header."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -19,13 +20,16 @@ _TYPICAL_ROWS = 50
 _LONG = 1000
 
 
-def without_footer(body: Cells, short: Array, findings: Findings) -> Cells:
-    """The rows without totals and notes at their end. `short` marks rows written with too few cells."""
+def without_footer(body: Cells, short: Array, findings: Findings, *, is_whole: bool) -> Cells:
+    """The rows without totals and notes at their end. `short` marks rows written with too few cells.
+
+    Unless `is_whole`, these are only the last rows of the table.
+    """
     end = height = len(body.rows)
     while end > max(1, height - _MOST_FOOTER_ROWS):
         row = _row(body.frame, end - 1)
         after_gap = (np.diff(body.rows[max(0, end - 4) : end]) > 1).any() and body.rows[1] == body.rows[0] + 1
-        if _is_total(row, body.frame, end - 1):
+        if _is_total(row, body.frame, end - 1, _sums_up if is_whole else _outweighs):
             findings.skipped(body.rows[end - 1 : end], "totals row")
         elif _is_remark(row, body.frame, end - 1, bool(short[end - 1] or after_gap)):
             findings.note(
@@ -86,7 +90,7 @@ def _is_remark(row: Row, frame: pl.DataFrame, index: int, set_apart: bool) -> bo
     return filled == [0] and others_are_full and unlike_them and cell not in known
 
 
-def _is_total(row: Row, frame: pl.DataFrame, index: int) -> bool:
+def _is_total(row: Row, frame: pl.DataFrame, index: int, sums_up: Callable[..., bool]) -> bool:
     """Whether a last row sums the rows above. A firm named Total is data, so a label alone is not enough."""
     words = [at for at, cell in enumerate(row) if is_word(cell)]
     if index < 2 or len(words) > 1 or (words and not _TOTAL.fullmatch(row[words[0]])):
@@ -97,7 +101,7 @@ def _is_total(row: Row, frame: pl.DataFrame, index: int) -> bool:
         return (
             index > 3
             and len(values) > all(row)
-            and all(_sums_up(row[at], above[:, at], 1e-9) for at in values)
+            and all(sums_up(row[at], above[:, at], 1e-9) for at in values)
         )
     labels = above[:, words[0]]
     if _holds_values(labels):
@@ -105,7 +109,7 @@ def _is_total(row: Row, frame: pl.DataFrame, index: int) -> bool:
     if row[words[0]].lower() in stripped(labels.head(100 * _LONG)).str.to_lowercase():
         return False
     # A displayed total is rounded, as are its terms.
-    if any(_sums_up(row[at], above[:, at], 0.005) for at in values):
+    if any(sums_up(row[at], above[:, at], 0.005) for at in values):
         return True
     if values and all(_averages(row[at], above[:, at]) for at in values):
         return True
@@ -122,6 +126,14 @@ def _sums_up(cell: str, column: pl.Series, tolerance: float) -> bool:
             return False
     total, numbers = _numbers(cell, column)
     return bool(total and np.count_nonzero(numbers) > 1 and np.isclose(total, numbers.sum(), tolerance, 0))
+
+
+def _outweighs(cell: str, column: pl.Series, tolerance: float) -> bool:
+    """Whether a cell could be the sum of a far longer column that ends with this one, and no value of it."""
+    total, numbers = _numbers(cell, column)
+    sizes = np.abs(numbers)
+    least = min(sizes.sum(), 1000 * sizes.max(initial=0.0)) * (1 - tolerance)
+    return bool(np.count_nonzero(numbers) > 20 and abs(total) >= least)
 
 
 def _averages(cell: str, column: pl.Series) -> bool:

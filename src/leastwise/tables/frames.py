@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ import polars as pl
 
 from leastwise.errors import DataError, UsageError
 from leastwise.tables import limits
-from leastwise.tables.cells import Cells
+from leastwise.tables.cells import Cells, NoRows
 from leastwise.tables.findings import Findings, quoted
 from leastwise.tables.names import distinct_names, numbered
 from leastwise.tables.source import Bytes, decoded
@@ -70,17 +71,31 @@ def _fields(one: Any, row: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, value
 
 
-def read_parquet(data: Bytes, findings: Findings) -> Cells:
+def is_parquet(data: Bytes) -> bool:
+    return data[:4] == b"PAR1" and (data[-4:] == b"PAR1" or data[4:5] < b" ")
+
+
+@contextlib.contextmanager
+def parquet_faults() -> Iterator[None]:
     try:
-        file = pl.scan_parquet(data[:])
-        width = len(file.collect_schema())
-        limits.check_columns(width)
-        limits.check_cells(
-            width * file.select(pl.len()).collect().item(), limits.MOST_PACKING_RATIO * len(data)
-        )
-        return from_frame(file.collect(), findings)
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise DataError(f"The Parquet file is damaged or cut short. {_first_line(error)}") from None
+
+
+def parquet_shape(file: pl.LazyFrame) -> tuple[int, int]:
+    """The rows and columns, from the file's metadata alone."""
+    with parquet_faults():
+        width = len(file.collect_schema())
+        limits.check_columns(width)
+        return file.select(pl.len()).collect().item(), width
+
+
+def read_parquet(data: Bytes, findings: Findings) -> Cells:
+    with parquet_faults():
+        file = pl.scan_parquet(data[:])
+        limits.check_cells(math.prod(parquet_shape(file)), limits.MOST_PACKING_RATIO * len(data))
+        return from_frame(file.collect(), findings)
 
 
 def _first_line(error: BaseException) -> str:
@@ -93,8 +108,10 @@ def from_frame(source: Any, findings: Findings) -> Cells:
     limits.check_columns(len(named))
     if len({len(column) for _, column in named}) > 1:
         raise DataError("The columns differ in length.")
-    if not named or not len(named[0][1]):
-        raise DataError("The table has no rows." if named else "The table has no columns.")
+    if not named:
+        raise DataError("The table has no columns.")
+    if not len(named[0][1]):
+        raise NoRows("The table has no rows.")
     names = distinct_names([name for name, _ in named], findings)
     frame = pl.DataFrame([column.alias(name) for name, (_, column) in zip(names, named, strict=True)])
     return Cells(frame, np.arange(1, frame.height + 1), headed=not isinstance(source, np.ndarray))

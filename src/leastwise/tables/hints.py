@@ -13,7 +13,7 @@ from leastwise.tables.source import Bytes
 from leastwise.tables.strict import Dialect
 from leastwise.tables.tokenise import records
 
-_LARGE_BYTES = 2**22
+LARGE_BYTES = 2**22
 _SAMPLE_ROWS, _SAMPLE_CELLS = 500, 100_000
 # Each is matched against a column's cells, one to a line. Leading zeros and long integers may be codes.
 _PLAIN = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,15})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
@@ -24,7 +24,7 @@ def plain_columns(
     data: Bytes, dialect: Dialect, header: Row | None, width: int, verbatim: Sequence[str]
 ) -> set[int]:
     """The positions of columns that hold plain numbers all through a sample, but for those in `verbatim`."""
-    if len(data) < _LARGE_BYTES or (header and len(header) != width):
+    if len(data) < LARGE_BYTES or (header and len(header) != width):
         return set()
     wanted = {name_key(part) for item in verbatim for part in (item, *item.split(","))}
     keys = [name_key(name) for name in header or ()]

@@ -32,6 +32,11 @@ def dictionary(cells: pl.Series) -> tuple[Integers, pl.Series]:
     return as_array(codes), categories.to_series()
 
 
+def detached(cells: pl.Series) -> pl.Series:
+    """A copy of some text. A selection only points into its source, all of which then stays in memory."""
+    return pl.Series(cells.name, cells.to_list(), pl.String)
+
+
 def look_up(table: Array, codes: Integers, missing: Any) -> Array:
     """table[codes], with `missing` where the code is MISSING."""
     return np.append(table, np.array(missing, table.dtype))[codes]  # unlike take, this casts codes in pieces

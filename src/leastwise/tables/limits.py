@@ -29,8 +29,8 @@ def check_cells(count: int, backed: int) -> None:
         )
 
 
-def check_unpacked(unpacked: int, packed: int) -> None:
-    allowed = min(MOST_UNPACKED_BYTES, max(FREELY_UNPACKED_BYTES, MOST_PACKING_RATIO * packed))
+def check_unpacked(unpacked: int, packed: int, most: float = MOST_UNPACKED_BYTES) -> None:
+    allowed = min(most, max(FREELY_UNPACKED_BYTES, MOST_PACKING_RATIO * packed))
     if unpacked > allowed:
         raise DataError(
             f"The file unpacks to more than {allowed // 2**20:,} MiB, the limit for one of its size. "

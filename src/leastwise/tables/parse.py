@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from leastwise.tables.categories import coded_column, gaps, missing_among_words
 from leastwise.tables.conventions import Conventions
 from leastwise.tables.dates import in_days, read_dates, read_iso, read_times
 from leastwise.tables.distinct import Distinct
-from leastwise.tables.findings import Findings, counted, listed, quoted
+from leastwise.tables.findings import Findings, Note, counted, listed, note_on_rows, quoted
 from leastwise.tables.numbers import (
     NEVER_A_LEVEL,
     NEVER_A_VALUE,
@@ -118,7 +119,7 @@ class ColumnParser:
             if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample) and self._fits_some(
                 kind, sample
             ):
-                readings: pl.DataFrame | pl.Series = (
+                readings: Any = (
                     self._numbers if kind == "number" else self._dates if kind == "date" else self._times
                 )
                 fits = _readable(readings)
@@ -212,10 +213,8 @@ class ColumnParser:
     def _without_sentinels(self, values: Floats) -> Floats:
         gone = np.isinf(values)
         if gone.any():
-            self.findings.note(
-                f"Column {quoted(self.name)} has {counted(int(gone.sum()), 'infinite value')}, read as "
-                f"missing (first in row {self.rows[gone.argmax()]})."
-            )
+            opening = f"Column {quoted(self.name)} has "
+            self.findings.note(note_on_rows(self.rows[gone], opening, "infinite value", ", read as missing"))
         if self.missing:
             gone |= np.isin(values, self.conventions.sentinels(self.missing))
         return np.where(gone, np.nan, values) if gone.any() else values
@@ -252,7 +251,8 @@ class ColumnParser:
                 f"{found} ({examples}), where the model expects one. Check that it is the right column, "
                 "or name these cells with --na if they mean missing."
             )
-        self.findings.note(f"{found}, read as missing: {examples}.")
+        text = f"{found}, read as missing: {examples}."
+        self.findings.note(Note.of(text, f"strays in {self.name}", len(rows), "cell", examples))
 
 
 def _readable(readings: pl.DataFrame | pl.Series) -> Array:

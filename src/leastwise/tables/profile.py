@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from leastwise.record import Floats, Integers
-from leastwise.tables.levels import Levels, dictionary
+from leastwise.tables.levels import Levels, detached, dictionary
 from leastwise.tables.parts import PARTS, part_of
 from leastwise.tables.schema import Schema
 from leastwise.tables.table import Column, Table
+
+_MOST_TALLIED = 400_000
 
 
 class Spread(NamedTuple):
@@ -49,10 +51,14 @@ class Spread(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """How many rows hold each level of a category, or each term of a text."""
+    """How many rows hold each level of a category, or each term of a text.
+
+    A merge keeps only the commonest, so that memory is bounded. `forgotten` sums the counts of the others.
+    """
 
     levels: Levels
     counts: Integers
+    forgotten: int = 0
 
     @classmethod
     def of(cls, column: Column) -> "Tally":
@@ -63,13 +69,18 @@ class Tally(NamedTuple):
         return cls(terms, np.bincount(counts.indices, rows_of_entry, len(terms)).astype(np.int64))
 
     def merge(self, other: "Tally") -> "Tally":
+        forgotten = self.forgotten + other.forgotten
         if self.levels is other.levels:
-            return Tally(self.levels, self.counts + other.counts)
+            return Tally(self.levels, self.counts + other.counts, forgotten)
         codes, keys = dictionary(pl.concat([self.levels.keys, other.levels.keys]))
         first = np.unique(codes, return_index=True)[1]
         spellings = pl.concat([self.levels.spellings, other.levels.spellings]).gather(first)
-        counts = np.bincount(codes, np.concatenate([self.counts, other.counts]), len(keys))
-        return Tally(Levels(spellings, keys), counts.astype(np.int64))
+        counts = np.bincount(codes, np.concatenate([self.counts, other.counts]), len(keys)).astype(np.int64)
+        if len(counts) <= _MOST_TALLIED:
+            return Tally(Levels(spellings, keys), counts, forgotten)
+        kept = np.sort(np.argsort(-counts, kind="stable")[: _MOST_TALLIED // 2])
+        levels = Levels(detached(spellings.gather(kept)), detached(keys.gather(kept)))
+        return Tally(levels, counts[kept], forgotten + int(counts.sum() - counts[kept].sum()))
 
     def commonest(self, least: int, most: int) -> Integers:
         """The codes of up to `most` levels with `least` rows or more, in the order of their keys."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from leastwise.errors import DataError
 from leastwise.tables import frames, workbook
 from leastwise.tables.cells import Cells
 from leastwise.tables.columns import infer_columns, named_as_in_training, parse_columns
@@ -15,9 +14,8 @@ from leastwise.tables.findings import Findings
 from leastwise.tables.names import Names
 from leastwise.tables.options import ReadOptions, as_tuple
 from leastwise.tables.schema import Schema
-from leastwise.tables.source import as_utf8, is_file, load, source_name
+from leastwise.tables.source import as_utf8, blamed_on, is_file, load, source_name
 from leastwise.tables.table import Table
-from leastwise.tables.write import printable
 
 
 def read_table(
@@ -44,21 +42,29 @@ def read_table(
     Raises DataError for input that cannot be read safely, and UsageError for an option that does not fit it.
     """
     options = replace(options or ReadOptions(), **overrides)
-    if isinstance(source, Table) and schema is None and options == ReadOptions() and not keep:
-        return (
-            source
-            if target is None
-            else replace(source, schema=replace(source.schema, target=source[target].name))
-        )
+    with blamed_on(source):
+        return whole_table(source, source_name(source), options, target, schema, keep)
+
+
+def whole_table(
+    source: Any,
+    name: str,
+    options: ReadOptions,
+    target: str | None = None,
+    schema: Schema | None = None,
+    keep: Sequence[str] = (),
+    keep_all: bool = False,
+) -> Table:
+    """As `read_table`. With `keep_all`, `kept` has every column of the source, dropped ones too."""
     findings = Findings()
-    try:
-        cells = read_cells(source, options, schema, findings, keep)
-        table = type_cells(cells, options, findings, target=target, schema=schema, keep=keep)
-    except DataError as error:
-        if (name := source_name(source)) == "the table":
-            raise
-        raise DataError(f"{printable(name)}: {error}") from None
-    return replace(table, source=source_name(source))
+    if isinstance(source, Table) and schema is None and options == ReadOptions() and not keep:
+        table = source
+        if target is not None:
+            table = replace(table, schema=replace(table.schema, target=table[target].name))
+        return replace(table, kept=read_cells(table, options, None, findings).frame) if keep_all else table
+    cells = read_cells(source, options, schema, findings, keep)
+    table = type_cells(cells, options, findings, target=target, schema=schema, keep=keep)
+    return replace(table, source=name, kept=cells.frame if keep_all else table.kept)
 
 
 def read_cells(
@@ -71,20 +77,21 @@ def read_cells(
     if not is_file(source):
         return frames.from_frame(source, findings)
     data = load(source)
-    if data[:4] == b"PAR1" and (data[-4:] == b"PAR1" or data[4:5] < b" "):
+    if frames.is_parquet(data):
         return frames.read_parquet(data, findings)
     if data[:4] in workbook.SIGNATURES:
         return workbook.read_workbook(data[:], options, schema, findings)
     data = as_utf8(data, options.encoding)
     if frames.is_json(data):
         return frames.read_json(data, findings)
-    words = (
-        [column.name for column in schema.types if column.kind != "number" or column.decimal == ","]
-        if schema
-        else []
-    )
-    verbatim = [*as_tuple(keep), *options.categorical, *options.text, *words]
-    return read_delimited(data, options, schema, None if options.decimal == "," else verbatim, findings)
+    return read_delimited(data, options, schema, verbatim_columns(options, schema, keep), findings)
+
+
+def verbatim_columns(options: ReadOptions, schema: Schema | None, keep: Sequence[str]) -> list[str] | None:
+    """The columns whose spelling matters, so that the tokeniser must leave them as text. None is all."""
+    types = schema.types if schema else ()
+    words = [column.name for column in types if column.kind != "number" or column.decimal == ","]
+    return None if options.decimal == "," else [*as_tuple(keep), *options.categorical, *options.text, *words]
 
 
 def type_cells(

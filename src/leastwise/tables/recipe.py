@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.errors import DataError, UsageError
 from leastwise.record import Array, Floats, Record, require
 from leastwise.rows.matrix import Matrix, Sparse, readonly
-from leastwise.tables.findings import counted, listed, quoted, row_list
+from leastwise.tables.findings import listed, note_on_rows, quoted
 from leastwise.tables.levels import MISSING, look_up
 from leastwise.tables.parts import PARTS, WHOLE, kind_of_part, part_of
 from leastwise.tables.profile import Profile, Spread
@@ -222,11 +222,12 @@ def _sparse(blocks: Any, shape: tuple[int, int]) -> Sparse:
 
 
 def _surprises(step: Step, column: Column, rows: Array) -> list[str]:
-    def note(mask: Array, what: str) -> list[str]:
-        count = int(mask.sum())
-        return [f"{quoted(column.name)} has {what} in {counted(count, 'row')} ({row_list(rows[mask])})."] * (
-            count > 0
-        )
+    def note(mask: Array, what: str, examples: str = "") -> list[str]:
+        if not mask.any():
+            return []
+        found = note_on_rows(rows[mask], f"{quoted(column.name)} has {what}{examples} in ")
+        found.topic = column.name + what
+        return [found]
 
     if isinstance(step, NumberStep):
         values, reach = part_of(column, step.part).values, (step.high - step.low) / 2
@@ -241,5 +242,5 @@ def _surprises(step: Step, column: Column, rows: Array) -> list[str]:
         unknown = (step.codes_of_levels(column, MISSING) == MISSING) & (column.counts() > 0)
         levels = listed(column.levels.spellings.filter(unknown), 5)
         what = "not seen" if step.other == MISSING else "rare or not seen"
-        return note(look_up(unknown, column.values, False), f"a level {what} in training ({levels})")
+        return note(look_up(unknown, column.values, False), f"a level {what} in training", f" ({levels})")
     return []

@@ -1,20 +1,25 @@
 """From a path, standard input or an open file to unpacked bytes, and from those to UTF-8."""
 
 import codecs
+import contextlib
 import gzip
 import io
 import mmap
 import os
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from leastwise.errors import DataError
-from leastwise.tables.limits import check_unpacked
+from leastwise.tables.limits import MOST_UNPACKED_BYTES, check_unpacked
+from leastwise.tables.write import printable
 
 Bytes = bytes | mmap.mmap
 
+UNNAMED = "the table"
+GZIP = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
 
 
@@ -24,18 +29,35 @@ def is_file(source: Any) -> bool:
 
 def source_name(source: Any) -> str:
     if not isinstance(source, str | os.PathLike):
-        return "the table"
+        return UNNAMED
     return "standard input" if source == "-" else os.fsdecode(source)
+
+
+@contextlib.contextmanager
+def blamed_on(source: Any) -> Iterator[None]:
+    """Within this, the message of a DataError starts with the name of the file, if there is one."""
+    try:
+        yield
+    except DataError as error:
+        if (name := source_name(source)) == UNNAMED:
+            raise
+        raise DataError(f"{printable(name)}: {error}") from None
 
 
 def load(source: Any) -> Bytes:
     """The content, unpacked if it is gzip. A plain file is mapped, not copied."""
     content = _content(source)
-    if content[:2] == b"\x1f\x8b":
-        content = _gunzip(content)
+    if content[:2] == GZIP:
+        unpacked = io.BytesIO()
+        unpacked.writelines(gunzipped(io.BytesIO(content), len(content)))
+        content = unpacked.getvalue()
+    refuse_archive(content)
+    return content
+
+
+def refuse_archive(content: Bytes) -> None:
     if content[:8].startswith(_OTHER_ARCHIVES):
         raise DataError("The file is compressed, and not with gzip. Unpack it first.")
-    return content
 
 
 def _content(source: Any) -> Bytes:
@@ -54,16 +76,15 @@ def _content(source: Any) -> Bytes:
         raise DataError(f"{error.strerror}.") from None
 
 
-def _gunzip(packed: Bytes) -> bytes:
-    unpacked = io.BytesIO()
+def gunzipped(packed: Any, size: int, most: float = MOST_UNPACKED_BYTES) -> Iterator[bytes]:
+    """Blocks of what an open gzip file of this size holds, which may come to at most `most` bytes."""
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+        with gzip.GzipFile(fileobj=packed) as file:
             while block := file.read(2**22):
-                unpacked.write(block)
-                check_unpacked(unpacked.tell(), len(packed))
+                check_unpacked(file.tell(), size, most)
+                yield block
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"The gzip file is damaged or cut short ({error}). Get a fresh copy.") from None
-    return unpacked.getvalue()
 
 
 def decoded(content: Bytes, encoding: str = "utf-8", first_line: int = 1) -> str:
@@ -81,8 +102,10 @@ def not_text(line: int, encoding: str = "utf-8") -> DataError:
     )
 
 
+def is_utf8(encoding: str | None) -> bool:
+    return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
 def as_utf8(content: Bytes, encoding: str | None) -> Bytes:
     """Text in the named encoding as UTF-8. The encoding is never guessed."""
-    if encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        return content
-    return decoded(content, encoding).encode(errors="replace")
+    return content if is_utf8(encoding) else decoded(content, str(encoding)).encode(errors="replace")

@@ -114,7 +114,7 @@ class CategoryStep(Record):
         if part != WHOLE:
             common = np.sort(common)  # calendar order
         labels, counts = tally.levels.spellings.gather(common).to_list(), tally.counts[common].tolist()
-        present = int(tally.counts.sum())
+        present = int(tally.counts.sum()) + tally.forgotten
         gaps = n_rows - present if part == WHOLE else 0  # a date's trend already flags its gaps
         pools = []
         for label, count in (OTHER_LABEL, present - sum(counts)), (MISSING_LABEL, gaps):

@@ -44,7 +44,7 @@ def read_strict(piece: bytes, dialect: Dialect, width: int, floats: Collection[i
         return None
     quoted = dialect.quote and dialect.quote.encode() in piece
     quotes = np.flatnonzero(text == ord(dialect.quote)) if quoted else np.zeros(0, np.intp)
-    if not _quotes_are_strict(text, quotes, dialect):
+    if not quotes_are_strict(text, quotes, dialect):
         return None
     if piece.startswith((b"x", b"\x1f", b"(", codecs.BOM_UTF8)):  # or Polars may take it for compressed data
         piece = codecs.BOM_UTF8 + piece
@@ -63,7 +63,7 @@ def read_strict(piece: bytes, dialect: Dialect, width: int, floats: Collection[i
     return Block(cells, lengths) if len(lengths) == cells.height else None
 
 
-def _quotes_are_strict(text: Array, quotes: Integers, dialect: Dialect) -> bool:
+def quotes_are_strict(text: Array, quotes: Integers, dialect: Dialect) -> bool:
     """Whether quotes open only at the start of a cell and close only at its end, doubled ones apart."""
     is_edge = np.zeros(256, bool)
     is_edge[list(f"{dialect.separator}{dialect.quote}\r\n".encode())] = True

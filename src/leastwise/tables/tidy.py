@@ -7,8 +7,8 @@ import polars as pl
 
 from leastwise.errors import DataError
 from leastwise.record import Array, Integers
-from leastwise.tables.cells import Cells, stripped
-from leastwise.tables.findings import Findings, counted, quoted, row_list
+from leastwise.tables.cells import Cells, NoRows, stripped
+from leastwise.tables.findings import Findings, counted, note_on_rows, quoted
 from leastwise.tables.footer import without_footer, without_units
 from leastwise.tables.header import Row, Start
 from leastwise.tables.names import distinct_names, numbered
@@ -32,34 +32,62 @@ def tidy(
     body: Cells, lengths: Integers, header: Row | None, schema: Schema | None, findings: Findings
 ) -> Cells:
     """The data among the rows below the header. `lengths` counts the cells that each row was written with."""
+    data, lengths = data_rows(body, lengths, header, findings)
+    return named(data, lengths, column_names(data, header, schema, findings), findings)
+
+
+def data_rows(
+    body: Cells,
+    lengths: Integers,
+    header: Row | None,
+    findings: Findings,
+    *,
+    is_top: bool = True,
+    is_bottom: bool = True,
+) -> tuple[Cells, Integers]:
+    """The rows that are data, and their lengths. A piece of a file may lack its top and its bottom."""
     first = int(body.rows[0]) if len(body.rows) else 0
     width = body.frame.width
 
-    def shorter_than(count: int) -> Array:
-        short = lengths < count
-        return short[body.rows - first] if short.any() else short[: len(body.rows)]
+    def kept_lengths() -> Integers:
+        return lengths if len(lengths) == len(body.rows) else lengths[body.rows - first]
 
     empty = _rows_where(body.frame, [""] * width)
     findings.skipped(body.rows[empty], "empty row")
     body = body.without_rows(empty)
-    comments = _comments(body, shorter_than(width))
+    comments = _comments(body, kept_lengths() < width)
     findings.skipped(body.rows[comments], "comment row")
     body = body.without_rows(comments)
     if header and width > 1:
         repeats = _rows_where(body.frame, header + [""] * (width - len(header)))
         findings.skipped(body.rows[repeats], "repeated header")
-        body = without_units(body.without_rows(repeats), findings)
-    body = without_footer(body, shorter_than(width), findings)
+        body = body.without_rows(repeats)
+        body = without_units(body, findings) if is_top else body
+    if is_bottom:
+        body = without_footer(body, kept_lengths() < width, findings, is_whole=is_top)
+    return body, kept_lengths()
+
+
+def column_names(
+    body: Cells, header: Row | None, schema: Schema | None, findings: Findings
+) -> dict[int, str]:
+    """The name of the column at each position. An empty one that has no name is left out."""
     if not len(body.rows):
-        raise DataError("There is a header but no rows. If that line is data, pass --header no.")
-    named = _name_by_header(body, header, findings) if header else _name_by_position(body, schema, findings)
-    short = body.rows[shorter_than(named.width)]
+        raise NoRows("There is a header but no rows. If that line is data, pass --header no.")
+    return _name_by_header(body, header, findings) if header else _name_by_position(body, schema, findings)
+
+
+def named(body: Cells, lengths: Integers, names: dict[int, str], findings: Findings) -> Cells:
+    columns = body.frame.get_columns()
+    for at, column in enumerate(columns):
+        if at not in names and not _is_empty(column):  # the names were settled from another piece of the file
+            row = body.rows[(stripped(column) != "").arg_true()[0]]
+            raise DataError(f"Row {row:,} has a value in column {at + 1}, which has no name. Give it one.")
+    short = body.rows[lengths < len(names)]
     if len(short):
-        findings.note(
-            f"{counted(len(short), 'row')} with fewer than {named.width} cells ({row_list(short)}): "
-            "the last columns are taken as missing there."
-        )
-    return replace(body, frame=named)
+        after = ": the last columns are taken as missing there."
+        findings.note(note_on_rows(short, "", "row", f" with fewer than {len(names)} cells", after))
+    return replace(body, frame=pl.DataFrame([columns[at].alias(name) for at, name in names.items()]))
 
 
 def _rows_where(frame: pl.DataFrame, cells: Row) -> Array:
@@ -98,7 +126,7 @@ def _names_rows(column: pl.Series) -> bool:
     return bool(column.is_unique().all()) and (numbers.has_nulls() or numbers.is_sorted())
 
 
-def _name_by_header(body: Cells, header: Row, findings: Findings) -> pl.DataFrame:
+def _name_by_header(body: Cells, header: Row, findings: Findings) -> dict[int, str]:
     columns = body.frame.get_columns()
     if len(header) == len(columns) - 1 and not _is_empty(columns[-1]) and _names_rows(columns[0]):
         findings.note(
@@ -122,19 +150,17 @@ def _name_by_header(body: Cells, header: Row, findings: Findings) -> pl.DataFram
     kept = [at for at, column in enumerate(columns) if header[at] or not _is_empty(column)]
     _report_empty(len(columns) - len(kept), findings)
     names = distinct_names([header[at] for at in kept], findings)
-    return pl.DataFrame([columns[at].alias(name) for at, name in zip(kept, names, strict=True)])
+    return dict(zip(kept, names, strict=True))
 
 
-def _name_by_position(body: Cells, schema: Schema | None, findings: Findings) -> pl.DataFrame:
-    columns = body.frame.get_columns()
+def _name_by_position(body: Cells, schema: Schema | None, findings: Findings) -> dict[int, str]:
+    kept = list(range(body.frame.width))
     known = schema.positions if schema else {}
     for edge in -1, 0:
-        while len(columns) not in known and len(columns) > 1 and _is_empty(columns[edge]):
-            columns.pop(edge)
-    _report_empty(body.frame.width - len(columns), findings)
-    return pl.DataFrame(
-        [column.alias(name) for column, name in zip(columns, numbered(len(columns)), strict=True)]
-    )
+        while len(kept) not in known and len(kept) > 1 and _is_empty(body.frame[:, kept[edge]]):
+            kept.pop(edge)
+    _report_empty(body.frame.width - len(kept), findings)
+    return dict(zip(kept, numbered(len(kept)), strict=True))
 
 
 def _report_empty(count: int, findings: Findings) -> None:

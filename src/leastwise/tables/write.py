@@ -1,9 +1,11 @@
 """Writing results, so that a user's text stays text in a spreadsheet and in a terminal."""
 
 import gzip
+import io
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,6 +23,7 @@ _UNSAFE_IN_A_CELL = re.compile(f"[{_CONTROL}]|\r(?!\n)")
 _UNSAFE_IN_A_LINE = re.compile(f"[{_CONTROL}\t\n\r\u2028\u2029]")
 _FORMULA = r"^\s*[=+\-@＝＋－＠]\s*\S"
 _SIGNED_NUMBER = r"^\s*[+-]\s?\p{Sc}?[0-9.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?\s?[%\p{Sc}]?\s*$"
+_IN_A_FOLDER = {".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson"}
 _UNWRITABLE = {".xlsx", ".xls", ".xlsb", ".xlsm", ".ods", ".zip", ".bz2", ".xz", ".zst"}
 
 
@@ -68,29 +71,62 @@ def write_table(table: pl.DataFrame | Mapping[str, Any], destination: Destinatio
     The name's ending picks the format: .parquet, .jsonl, .json, .tsv, or else CSV, with .gz for packed text.
     None or "-" is CSV on standard output. Only CSV and TSV escape anything.
     """
-    frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame(dict(table))
+    write_frames([table if isinstance(table, pl.DataFrame) else pl.DataFrame(dict(table))], destination)
+
+
+def write_frames(frames: Iterable[pl.DataFrame], destination: Destination) -> None:
+    """As `write_table`, for a table that comes in one or more frames, which are not held."""
     if destination is None or destination == "-":
         sys.stdout.flush()
-        write_csv(frame, sys.stdout.buffer)
+        _write(frames, sys.stdout.buffer, ".csv", None)
         sys.stdout.buffer.flush()
         return
     check_table_name(destination)
-    name = Path(destination).name.lower()
+    path = Path(destination)
+    name, folder = path.name.lower(), None if path.exists() and not path.is_file() else path.parent
     with atomic_write(destination) as file:
         if name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                _write(frame, packed, Path(name).with_suffix("").suffix)
+                _write(frames, packed, Path(name).with_suffix("").suffix, folder)
         else:
-            _write(frame, file, Path(name).suffix)
+            _write(frames, file, Path(name).suffix, folder)
 
 
-def _write(frame: pl.DataFrame, file: Any, suffix: str) -> None:
+def _write(frames: Iterable[pl.DataFrame], file: Any, suffix: str, folder: Path | None) -> None:
     if suffix in (".parquet", ".pq"):
-        frame.write_parquet(file)
-    elif suffix in (".jsonl", ".ndjson", ".json"):
-        file.write((frame.write_json() if suffix == ".json" else frame.write_ndjson()).encode())
-    else:
-        write_csv(frame, file, separator="\t" if suffix == ".tsv" else ",")
+        _write_parquet(frames, file, folder)
+        return
+    for number, frame in enumerate(frames):
+        if suffix == ".json":
+            rows = frame.write_json()[1:-1]
+            file.write((("," * bool(rows) if number else "[") + rows).encode())
+        elif suffix in (".jsonl", ".ndjson"):
+            file.write(frame.write_ndjson().encode())
+        else:
+            write_csv(frame, file, separator="\t" if suffix == ".tsv" else ",", header=not number)
+    if suffix == ".json":
+        file.write(b"]")
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: Any, folder: Path | None) -> None:
+    """Polars cannot append to a Parquet file, so the frames wait in `folder` until the last has come."""
+    with tempfile.TemporaryDirectory(prefix=".leastwise-", dir=folder) as waiting:
+        parts = []
+        for number, frame in enumerate(frames):
+            part, content = Path(waiting, str(number)), io.BytesIO()
+            frame.write_parquet(content, compression="lz4")
+            part.write_bytes(content.getbuffer())
+            parts.append(pl.scan_parquet(part, glob=False))
+        try:
+            pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:  # which is how Polars passes on a full disk
+            raise OSError(str(error)) from None
+
+
+def is_table_name(name: str) -> bool:
+    """Whether a file of this name is read when its folder is. Spark's _SUCCESS and hidden files are not."""
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    return suffix in _IN_A_FOLDER and not name.startswith((".", "_"))
 
 
 def check_table_name(destination: Destination) -> None:
@@ -109,9 +145,14 @@ def check_destination(destination: Destination, inputs: Iterable[Any] = ()) -> N
         raise UsageError(f"{printable(str(path))} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise UsageError(f"Cannot write {printable(str(path))}: its folder does not exist.")
-    for source in inputs:
-        named = isinstance(source, str | os.PathLike) and Path(source).is_file()
-        if named and path.is_file() and path.samefile(source):
+    for source in (one for some in inputs for one in (some if isinstance(some, list | tuple) else [some])):
+        if not isinstance(source, str | os.PathLike) or not Path(source).exists():
+            continue
+        if path.parent.samefile(source) and is_table_name(path.name):
+            raise UsageError(
+                f"{printable(str(path))} would become part of the input folder. Write it somewhere else."
+            )
+        if path.is_file() and path.samefile(source):
             raise UsageError(
                 f"{printable(str(path))} is an input, and would be overwritten. Choose another name."
             )

@@ -56,7 +56,7 @@ def inspect(data: Any, *, reading: ReadOptions | None = None) -> Inspection:
         for column, summary in zip(table.columns, summaries, strict=True)
         for hint in _stand_ins(column, summary)
     ]
-    return Inspection(table.source, len(table), summaries, table.guesses, (*table.notes, *hints))
+    return Inspection(table.source, len(table), summaries, table.guesses, (*map(str, table.notes), *hints))
 
 
 def _summary(column: Column) -> ColumnSummary:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
 
+import polars as pl
+
 import leastwise
 from leastwise.errors import DataError, UsageError
 from leastwise.record import Record
@@ -12,6 +14,7 @@ from leastwise.store.file import load, save
 from leastwise.tables.atomic import atomic_write
 from leastwise.tables.recipe import Recipe
 from leastwise.tables.table import Table
+from leastwise.tables.write import beside
 
 # Told what is being done, and the share of the whole job that is finished if that is known.
 Progress = Callable[[str, float | None], None]
@@ -72,8 +75,12 @@ class SavedModel(Result):
     recipe: Recipe
 
     def outputs(self, table: Table) -> dict[str, Any]:
-        """The columns that `predict` writes. Each row's depend on it alone, so a file can go in chunks."""
+        """The columns that `predict` writes. Each row's depend on it alone, so a file can go in pieces."""
         raise NotImplementedError
+
+    def results(self, table: Table) -> pl.DataFrame:
+        """The table's kept columns, and then the outputs."""
+        return beside(table.kept, self.outputs(table))
 
     def predict(self, data: Any, **options: Any) -> Any:
         """Short for `leastwise.predict(model, data, ...)`."""
@@ -106,4 +113,4 @@ def saved_model(model: "SavedModel | str | os.PathLike[str]") -> SavedModel:
 
 def reading_remarks(table: Table) -> tuple[str, ...]:
     """Each guess that the reader made, with the flag that overrides it, and then its notes."""
-    return (*(f"Guessed {guess}" for guess in table.guesses), *table.notes)
+    return (*(f"Guessed {guess}" for guess in table.guesses), *map(str, table.notes))

@@ -11,16 +11,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.errors import DataError, UsageError
 from leastwise.learners import inputs
-from leastwise.learners.cluster.kmeans import good_start, shift_tolerance
+from leastwise.learners.cluster.kmeans import good_start, sample_of, shift_tolerance
 from leastwise.learners.cluster.lloyd import lloyd
 from leastwise.learners.cluster.minibatch import Step, minibatch_kmeans, step
 from leastwise.learners.cluster.model import Centres
 from leastwise.learners.cluster.seeding import random_rows
-from leastwise.learners.estimator import Estimator, fitting
+from leastwise.learners.estimator import Estimator, Source, fitting
 from leastwise.learners.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, integer, one_of, seed_from
 from leastwise.record import Floats, Integers, require_array
 from leastwise.rows.matrix import Sparse, operand
-from leastwise.rows.source import ArrayRows, Batch
+from leastwise.rows.source import ArrayRows, Batch, Rows
 
 
 class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -64,9 +64,9 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             raise UsageError("The given centres must be finite, and smaller than about 1e150.")
         return centres
 
-    def _weighty_rows(self, rows: ArrayRows) -> ArrayRows:
+    def _weighty_rows(self, rows: Source) -> Source:
         """The rows that count, of which there must be one for each cluster."""
-        kept = rows.without_zero_weights()
+        kept: Any = rows.without_zero_weights()
         if kept is not rows:
             rows.require_finite()
         if kept.n_rows < self.n_clusters:
@@ -86,16 +86,17 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             return self.n_init
         return 1 if self.init == "k-means++" else random_starts
 
-    def _start(self, rows: ArrayRows, rng: np.random.Generator, tolerance: float) -> Floats:
+    def _start(self, rows: Rows, rng: np.random.Generator, tolerance: float) -> Floats:
         k = self.n_clusters
-        if isinstance(self.init, str):
-            if self.init == "random":
-                return random_rows(rows.whole(), k, rng)
-            return good_start(rows, k, rng, tolerance)
-        if not callable(self.init):
+        if not (isinstance(self.init, str) or callable(self.init)):
             return self._given_centres(self.init, k)
+        if self.init == "k-means++":
+            return good_start(rows, k, rng, tolerance)
+        held = (rows if isinstance(rows, ArrayRows) else sample_of(rows, max(4096, 128 * k), rng)).whole()
+        if self.init == "random":
+            return random_rows(held, k, rng)
         random_state = np.random.RandomState(rng.integers(2**31))
-        return self._given_centres(self.init(operand(rows.whole().X), k, random_state=random_state), k)
+        return self._given_centres(self.init(operand(held.X), k, random_state=random_state), k)
 
     def predict(self, X: Any) -> Integers:
         """The nearest centre to each row."""
@@ -124,7 +125,7 @@ class KMeans(_Clusterer):
     By default, greedy k-means++ seeds are improved by splitting and merging clusters, which finds
     well-separated groups whatever the seed. From centres given in `init`, it takes Lloyd's steps and
     no others. It stops when the centres' squared steps sum to `tol` times the mean variance of a column.
-    `algorithm`, `copy_x` and `verbose` change nothing.
+    `algorithm`, `copy_x` and `verbose` change nothing. A fit to a Dask collection has no `labels_`.
     """
 
     _rules: ClassVar[dict[str, Rule]] = {"copy_x": BOOLEAN, "algorithm": one_of("lloyd", "elkan")}
@@ -154,8 +155,9 @@ class KMeans(_Clusterer):
 
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        given = self._rows(X, sample_weight, check_finite=False)
-        rows = self._weighty_rows(given).take(slice(None))
+        given = self._source(X, sample_weight, check_finite=False)
+        rows = self._weighty_rows(given)
+        rows = rows.take(slice(None)) if isinstance(rows, ArrayRows) else rows
         tolerance = shift_tolerance(rows, self.tol)
         rng, best = np.random.default_rng(seed_from(self.random_state)), None
         for _ in range(self._starts(random_starts=10)):
@@ -166,7 +168,11 @@ class KMeans(_Clusterer):
                 break
         assert best is not None
         self.model_ = Centres(best.centres)
-        self.labels_ = best.labels if rows.n_rows == given.n_rows else self.model_.predict(given.whole().X)
+        self.__dict__.pop("labels_", None)
+        if isinstance(given, ArrayRows):
+            self.labels_ = (
+                best.labels if rows.n_rows == given.n_rows else self.model_.predict(given.whole().X)
+            )
         self.inertia_, self.n_iter_ = best.inertia, best.certificate.iterations
         if (used := np.count_nonzero(best.weights)) < self.n_clusters:
             warnings.warn(

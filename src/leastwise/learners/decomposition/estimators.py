@@ -17,7 +17,7 @@ from leastwise.learners.parameters import BOOLEAN, NONE, Rule, integer, number, 
 from leastwise.record import Floats, require
 from leastwise.rows.matrix import to_dense
 from leastwise.rows.moments import Moments, moments_of
-from leastwise.rows.source import ArrayRows
+from leastwise.rows.source import ArrayRows, Rows
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -101,21 +101,21 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         return int(self.n_components)
 
-    def _fit(self, rows: ArrayRows) -> None:
+    def _fit(self, rows: Rows) -> None:
         n, p = rows.n_rows, rows.n_columns
         model, self._moments = principal_components(rows, self._wanted(n, p, min(n, p)), self._progress)
         self.model_ = replace(model, whiten=bool(self.whiten))
 
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(self._rows(X, check_finite=False))
+        self._fit(self._source(X, check_finite=False))
         return self
 
     @fitting
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
-        rows = self._rows(X, check_finite=False)
+        rows = self._source(X, check_finite=False)
         self._fit(rows)
-        return self.model_.transform(rows.whole().X)
+        return self.model_.transform(rows.whole().X) if isinstance(rows, ArrayRows) else self.transform(X)
 
     @fitting
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -126,7 +126,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 "partial_fit cannot continue this fit, which had too many columns to form their covariance. "
                 "Give the first rows to partial_fit too."
             )
-        rows = self._rows(X, reset=earlier is None, check_finite=False)
+        rows = self._source(X, reset=earlier is None, check_finite=False)
         self._moments = moments = moments_of(rows) if earlier is None else earlier.merge(moments_of(rows))
         wanted = self._wanted(round(moments.weight), rows.n_columns, rows.n_columns)
         self.model_ = replace(from_moments(moments, wanted), whiten=bool(self.whiten))

@@ -187,12 +187,12 @@ class Feed:
             yield Chunk(self._inputs(X, picks), targets, weights)
 
     def of_pass(self, rows: Rows, multiple: int = 1, seed: int | None = None) -> Iterator[Chunk]:
-        """One pass. Rows in memory are shuffled whole; any other source shuffles between its own batches."""
+        """One pass. Rows in memory are shuffled as they are gathered; any other source shuffles its own."""
         if isinstance(rows, ArrayRows):
             if self.held is None or self.held[0] is not rows:
                 self.held = rows, _in_row_order(rows.whole())
             yield from self._chunks(self.held[1], multiple, seed)
             return
         size = max(1, (4096 if rows.is_sparse else (1 << 20) // rows.n_columns) // multiple) * multiple
-        for index, batch in enumerate(rows.batches(size)):
-            yield from self.of_batch(batch, multiple, None if seed is None else seed + (index << 32))
+        for batch in rows.batches(size, seed):
+            yield from self.of_batch(batch, multiple)

@@ -102,10 +102,6 @@ class _GradientDescent(Descending):
         self.max_iter, self.tol, self.shuffle = max_iter, tol, shuffle
         self.warm_start, self.random_state = warm_start, random_state
 
-    @property
-    def _is_order_free(self) -> bool:
-        return self.batch_size is None
-
     def _objective_for(self, rows: Rows, survey: Survey, partial: bool, continues: bool) -> Objective:
         l1, l2 = split_penalty(self.penalty, self.alpha, self.l1_ratio)
         if continues:

@@ -22,7 +22,7 @@ from leastwise.optimize.history import DivergenceError as DivergenceError
 from leastwise.optimize.history import History
 from leastwise.record import Array, Floats, require
 from leastwise.rows.dask_source import is_dask
-from leastwise.rows.matrix import readonly
+from leastwise.rows.matrix import entries_per_row, readonly
 from leastwise.rows.partitioned import PartitionedRows
 from leastwise.rows.source import ArrayRows, Batch, Rows
 
@@ -50,11 +50,6 @@ class Descending(Estimator):
     shuffle: bool
     warm_start: bool
     _memory: Memory | None
-
-    @property
-    def _is_order_free(self) -> bool:
-        """Whether it can learn from a Dask collection, whose partitions come unshuffled."""
-        return False
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Store the arguments of `__init__`, given its `locals()`."""
@@ -131,7 +126,7 @@ class Descending(Estimator):
                 "class_weight='balanced' is not supported by partial_fit, which sees only some rows. Pass "
                 "the dict that sklearn.utils.compute_class_weight gives for all of them."
             )
-        if isinstance(X, PartitionedRows) or (self._is_order_free and is_dask(X)):
+        if isinstance(X, PartitionedRows) or is_dask(X):
             return self._spread_rows(X, y, weight, fresh and classes is None)
         scans = scans and weight is None and class_weight is None
         rows = self._rows(X, weight, reset=fresh, check_finite=not scans)
@@ -166,14 +161,16 @@ class Descending(Estimator):
             return rows, held.with_targets(self._targets(y, held.n_rows, False, None), held.weight).whole()
         if not self.__dict__.get("early_stopping"):
             return rows, None
-        if not isinstance(rows, ArrayRows):
-            raise UsageError("Rows that are not in memory cannot be split. Pass X_val and y_val instead.")
         count = int(np.ceil(self.__dict__["validation_fraction"] * rows.n_rows))
         if not 2 <= count < rows.n_rows:
             raise DataError(
                 f"Early stopping would hold out {count} of {rows.n_rows} rows (n_samples={rows.n_rows}). "
                 "Change validation_fraction, or turn early_stopping off."
             )
+        if isinstance(rows, PartitionedRows):
+            count = min(count, max(1000, int(rows.most_held / 4 / entries_per_row(rows.probe().X))))
+            return rows.without_sample(count, seed), rows.sample(count, seed).whole()
+        assert isinstance(rows, ArrayRows)
         strata = rows.y if rows.y is not None and rows.y.ndim == 1 else None
         if strata is not None:
             sizes = np.bincount(strata)

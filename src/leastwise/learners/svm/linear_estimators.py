@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.errors import DataError, UsageError
 from leastwise.learners import inputs
 from leastwise.learners import parameters as rules
-from leastwise.learners.estimator import Estimator, fitting
+from leastwise.learners.estimator import Estimator, fitting, weighted_by_class
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.linear.shells import LinearClassifier, LinearRegressor
 from leastwise.learners.svm.crammer_singer import solve_crammer_singer
@@ -19,8 +19,11 @@ from leastwise.optimize.linear_pass import Loss
 from leastwise.optimize.losses import EPSILON_INSENSITIVE, HINGE, SQUARED_EPSILON_INSENSITIVE, SQUARED_HINGE
 from leastwise.optimize.objective import Penalty
 from leastwise.optimize.smooth import minimise
-from leastwise.rows.matrix import entries_per_row, readonly
-from leastwise.rows.source import ArrayRows
+from leastwise.record import Floats
+from leastwise.rows.dask_source import is_dask
+from leastwise.rows.matrix import entries_per_row
+from leastwise.rows.partitioned import PartitionedRows
+from leastwise.rows.source import ArrayRows, class_totals
 
 Fit = tuple[Linear, Certificate]
 
@@ -51,11 +54,17 @@ class _LinearMachine(Estimator):
         return float(self.intercept_scaling) if self.fit_intercept else 0.0
 
     def _fit_one(
-        self, rows: ArrayRows, loss: Loss, seed: int, progress: Progress, penalty: str = "l2"
+        self,
+        rows: ArrayRows | PartitionedRows,
+        loss: Loss,
+        seed: int,
+        progress: Progress,
+        penalty: str = "l2",
     ) -> Fit:
         """A squared loss goes to Newton's method, unless the rows are so wide that its dual is easier."""
         squared = loss.code in (SQUARED_HINGE, SQUARED_EPSILON_INSENSITIVE)
-        if not squared or (penalty == "l2" and _WIDE * rows.n_columns > rows.n_rows and rows.n_columns > 100):
+        is_wide = penalty == "l2" and _WIDE * rows.n_columns > rows.n_rows and rows.n_columns > 100
+        if isinstance(rows, ArrayRows) and (is_wide or not squared):
             rows.require_finite()
             batch = rows.without_zero_weights().whole()
             target, cost = batch.targets(), self.C * batch.weights()
@@ -74,6 +83,13 @@ class _LinearMachine(Estimator):
         else:
             terms = Penalty(l2=strength, intercept=self.fit_intercept, intercept_l2=strength / scaling**2)
         return minimise(rows, loss, terms, Linear, tol=self.tol, max_iter=self.max_iter, progress=progress)
+
+    def _require_passes_suffice(self, X: Any, squared: bool) -> None:
+        if not squared and (is_dask(X) or isinstance(X, PartitionedRows)):
+            raise UsageError(
+                f"With this loss, {type(self).__name__} keeps a number for every row, so it needs them all "
+                "in memory. Use the squared loss (one class against the rest), or a sample of the rows."
+            )
 
     def _seed(self) -> int:
         """It only orders the rows, on the way to the one optimum. So a fit without one repeats itself too."""
@@ -126,30 +142,28 @@ class LinearSVC(_LinearMachine, LinearClassifier):
         code = HINGE if is_joint or self.loss == "hinge" else SQUARED_HINGE
         if self.penalty == "l1" and self.loss == "hinge" and not is_joint:
             raise UsageError("penalty='l1' is not supported with loss='hinge'. Use loss='squared_hinge'.")
-        rows = self._rows(X, sample_weight, check_finite=is_joint)
-        self.classes_, codes = inputs.class_codes(self, y, rows.n_rows)
+        self._require_passes_suffice(X, code == SQUARED_HINGE)
+        rows = self._coded_source(X, y, sample_weight, check_finite=is_joint)
         if (classes := len(self.classes_)) < 2:
             raise DataError("LinearSVC needs rows of at least 2 classes, but y has only one class.")
-        weight, seed = (
-            inputs.with_class_weight(self.class_weight, self.classes_, codes, rows.weight),
-            self._seed(),
-        )
+        seed = self._seed()
+        factors: Floats = np.ones(classes)
+        if self.class_weight is not None:
+            factors = inputs.class_factors(self.class_weight, self.classes_, class_totals(rows, classes))
 
         def against_rest(positive: int, progress: Progress) -> Fit:
-            own = weight
-            if is_joint:  # of two classes, which is the hinge at twice the cost
-                own = 2 * (np.ones(len(codes)) if weight is None else weight)
-            elif classes > 2 and weight is not None:  # liblinear gives the rest no class weights
-                own = readonly(
-                    np.where(codes == positive, weight, 1.0 if rows.weight is None else rows.weight)
-                )
+            own = factors * (1 + is_joint)  # the joint loss of two classes is the hinge at twice the cost
+            if classes > 2:  # liblinear gives the rest no class weights
+                own = np.where(np.arange(classes) == positive, factors, 1.0)
             loss = Loss(code, positive=positive)
-            return self._fit_one(rows.with_targets(codes, own), loss, seed, progress, self.penalty)
+            return self._fit_one(weighted_by_class(rows, own), loss, seed, progress, self.penalty)
 
         if classes == 2:
             self._keep([against_rest(1, self._progress)])
+        elif isinstance(rows, PartitionedRows):
+            self._keep(solve_each(against_rest, range(classes), self._progress, together=False))
         elif is_joint:
-            batch = rows.with_targets(codes, weight).without_zero_weights().whole()
+            batch = weighted_by_class(rows, factors).without_zero_weights().whole()
             batch = batch._replace(weight=self.C * batch.weights())
             limits = self.tol, self.max_iter
             self._keep([solve_crammer_singer(batch, classes, self._scaling, *limits, seed, self._progress)])
@@ -200,7 +214,8 @@ class LinearSVR(_LinearMachine, LinearRegressor):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rows, _ = self._labelled_rows(X, y, sample_weight, check_finite=False)
         code = EPSILON_INSENSITIVE if self.loss == "epsilon_insensitive" else SQUARED_EPSILON_INSENSITIVE
+        self._require_passes_suffice(X, code == SQUARED_EPSILON_INSENSITIVE)
+        rows, _ = self._labelled_source(X, y, sample_weight, check_finite=False)
         self._keep([self._fit_one(rows, Loss(code, width=self.epsilon), self._seed(), self._progress)])
         return self

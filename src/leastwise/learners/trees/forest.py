@@ -1,5 +1,6 @@
 """What both random forests do: grow trees on bootstrap samples, and score the rows that each left out."""
 
+import copy
 import functools
 import math
 import warnings
@@ -10,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from leastwise.errors import UsageError
 from leastwise.learners.estimator import fitting
@@ -21,11 +23,14 @@ from leastwise.learners.trees.model import Trees, join
 from leastwise.learners.trees.problem import Plan, pose
 from leastwise.learners.trees.shells import TreesEstimator, share
 from leastwise.record import Array, Floats, Integers, require, require_array
+from leastwise.rows.dask_source import gathered, is_dask, map_on_cluster
 from leastwise.rows.matrix import Matrix
 from leastwise.rows.source import ArrayRows
 
 _MOST_COUNTS = 1 << 24  # trees × rows of bootstrap counts that are held at once
 _PROGRESS_STEPS = 20
+_CLUSTER_SHARES = 16
+_OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 _tree_estimators: weakref.WeakKeyDictionary[Trees, list[Any]] = weakref.WeakKeyDictionary()
 
 
@@ -78,6 +83,39 @@ class Forest(TreesEstimator):
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Given Dask collections, each worker gathers the rows and grows a share of the trees."""
+        seeds = np.random.default_rng(seed_from(self.random_state)).integers(2**32, size=self.n_estimators)
+        return (
+            self._grow_on_cluster(seeds, X, y, sample_weight)
+            if is_dask(X)
+            else self._grow(seeds, X, y, sample_weight)
+        )
+
+    def _grow_on_cluster(self, seeds: Integers, *data: Any) -> Self:
+        if self.warm_start and self.__sklearn_is_fitted__():
+            raise UsageError("warm_start cannot add trees on a cluster. Pass the rows in memory.")
+        twin, whole = clone(self).set_callbacks(), [gathered(part) for part in data]
+
+        def grown(share: Integers, *given: Any) -> "Forest":
+            return clone(twin).set_params(n_estimators=len(share), oob_score=False)._grow(share, *given)
+
+        def scored(forest: "Forest", X: Any, y: Any, weight: Any) -> dict[str, Any]:
+            forest._score_out_of_bag(forest._training_rows(X, y, weight, reset=False)[0])
+            return {name: value for name, value in vars(forest).items() if name in _OUT_OF_BAG}
+
+        shares = map_on_cluster(grown, np.array_split(seeds, min(len(seeds), _CLUSTER_SHARES)), *whole)
+        fitted = {name: value for name, value in vars(shares[0]).items() if name not in vars(twin)}
+        fitted |= {"model_": self._finished([share.model_ for share in shares]), "_seeds": seeds}
+        if self.oob_score:
+            joined = copy.copy(twin)
+            vars(joined).update(fitted)
+            fitted |= map_on_cluster(scored, [joined], *whole)[0]
+        for name in (*_OUT_OF_BAG, "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        self.__dict__.update(fitted)
+        return self
+
+    def _grow(self, seeds: Integers, X: Any, y: Any, sample_weight: Any) -> Self:
         groups = [self.model_] if self.warm_start and self.__sklearn_is_fitted__() else []
         before: Any = self._tree_names()[1] if groups else None
         rows, n_classes = self._training_rows(X, y, sample_weight, reset=not groups)
@@ -92,11 +130,10 @@ class Forest(TreesEstimator):
                 f"With warm_start, n_estimators must be at least the {kept} trees already grown."
             )
         if self.n_estimators == kept:
-            warnings.warn("Warm-start fitting without increasing n_estimators grows no trees.", stacklevel=3)
+            warnings.warn("Warm-start fitting without increasing n_estimators grows no trees.", stacklevel=4)
 
         plan = self._forest_plan(targets, batch.weight, n_classes)
         problem = pose(batch.X, targets, batch.weight, n_classes, plan)
-        seeds = np.random.default_rng(seed_from(self.random_state)).integers(2**32, size=self.n_estimators)
         if groups:
             seeds[:kept] = self._seeds
         step = -(-len(seeds) // _PROGRESS_STEPS) if "_watch" in self.__dict__ else len(seeds)
@@ -107,7 +144,7 @@ class Forest(TreesEstimator):
         self.model_ = self._finished(groups)
         self._seeds = seeds[: self.model_.n_trees]
         self._sampling = rows.n_rows, plan.draws, rows.weight
-        for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
+        for name in _OUT_OF_BAG:
             self.__dict__.pop(name, None)
         if self.oob_score:
             self._score_out_of_bag(rows)
@@ -145,7 +182,7 @@ class Forest(TreesEstimator):
         self._keep_out_of_bag(means)
         scored = ~np.isnan(means[:, 0]) & (batch.weights() > 0)
         if not scored.any():
-            warnings.warn("No row was ever out of bag, so oob_score_ is NaN. Grow more trees.", stacklevel=4)
+            warnings.warn("No row was ever out of bag, so oob_score_ is NaN. Grow more trees.", stacklevel=5)
             self.oob_score_ = math.nan
             return
         predicted = self.model_.decide(means[scored])

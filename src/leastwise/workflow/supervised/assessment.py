@@ -1,5 +1,7 @@
 """Scoring the whole procedure, choice included, on rows that had no part in it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +30,7 @@ class Assessment(NamedTuple):
 
     `outcomes` come from whichever candidate was chosen without each fold, so the choice cannot flatter
     them. `own` come from the candidate that is kept, and serve for its `calibration` and intervals.
+    `calibrate` does for other raw predictions of these rows what was done for those.
     """
 
     rows: Integers
@@ -37,6 +40,7 @@ class Assessment(NamedTuple):
     baseline: Outcomes
     own: Outcomes
     calibration: Calibration
+    calibrate: Callable[[Floats], Calibration]
 
 
 def assess(
@@ -76,7 +80,8 @@ def assess(
 
     joined = _Fold(*map(np.concatenate, zip(*folds, strict=True)))
     judge = Judge(problem, plan, evidence.metric, joined.rows)
-    calibration = judge.calibration(joined.raw, evidence.freedom(kept))
+    calibrate = partial(judge.calibration, freedom=evidence.freedom(kept))
+    calibration = calibrate(joined.raw)
     return Assessment(
         rows=joined.rows,
         fold=np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds]),
@@ -85,4 +90,5 @@ def assess(
         baseline=judge.outcomes(joined.baseline),
         own=judge.outcomes(calibration.apply(joined.raw, target)),
         calibration=calibration,
+        calibrate=calibrate,
     )

@@ -36,6 +36,15 @@ class Candidate:
     def description(self) -> str:
         return ", ".join(f"{name}={_spelled(self.settings[name])}" for name in self.shown)
 
+    def streamed(self, rows: int, classifies: bool) -> "Candidate | None":
+        """This candidate as it is fitted to rows that are not held, or None if it needs to hold them."""
+        if self.estimator == "LinearSVC":  # which the kernel family turns to on sparse rows
+            return self if self.settings.get("loss") != "hinge" else None
+        if self.family.streamed is None:
+            return None
+        given = {name: self.settings[name] for name in self.shown}
+        return replace(self, settings=self.settings | self.family.streamed(rows, classifies) | given)
+
 
 def _spelled(value: Any) -> str:
     return str(value).removesuffix(".0").replace(" ", "")

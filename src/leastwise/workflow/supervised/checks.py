@@ -1,6 +1,6 @@
 """What a careful statistician would look for before trusting a model, each with its remedy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -134,7 +134,7 @@ def data_concerns(problem: Problem, copies: Copies, dates: list[str]) -> Iterato
         )
 
 
-def inference_concerns(summary: Summary, rows: Integers) -> Iterator[Concern]:
+def inference_concerns(summary: Summary, row_numbers: Callable[[Integers], Integers]) -> Iterator[Concern]:
     if summary.aliased:
         yield Concern(
             "aliased",
@@ -150,7 +150,7 @@ def inference_concerns(summary: Summary, rows: Integers) -> Iterator[Concern]:
                 "influential rows",
                 "caution",
                 "A few rows steer the fit",
-                f"The coefficients would move noticeably without {row_list(rows[strong])} "
+                f"The coefficients would move noticeably without {row_list(row_numbers(strong))} "
                 f"(Cook's distance up to {summary.cooks_distance.max():,.1f}).",
                 "Check for mistakes there, and see whether your conclusions hold without them.",
             )

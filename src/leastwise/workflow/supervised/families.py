@@ -47,6 +47,7 @@ class Family:
 
     `unsuited` gives the reason, if any, to leave the family out unless it is asked for. `seconds` guesses
     the time of one fit on two cores from the shape alone, so that what is tried never depends on a clock.
+    `streamed` gives the settings for a fit to so many rows that are not held; a family without it needs them.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Family:
     takes_weights: bool = True
     is_linear: bool = False
     ordered: bool = True  # whether a worse rung means that those above it are worse still
+    streamed: Callable[[int, bool], Settings] | None = lambda rows, classifies: {}
 
 
 def _rounded(value: float) -> float:
@@ -129,6 +131,13 @@ def _neighbours(shape: Shape) -> list[Rung]:
     return [Rung(_either(shape, "KNeighbors"), {"n_neighbors": k}, {"weights": "distance"}) for k in counts]
 
 
+def _linear_svm(shape: Shape) -> list[Rung]:
+    if shape.classes:
+        return [Rung("LinearSVC", {"C": C}) for C in (0.01, 0.1, 1, 10)]
+    fixed = {"loss": "squared_epsilon_insensitive", "epsilon": _rounded(0.1 * shape.spread)}
+    return [Rung("LinearSVR", {"C": C}, fixed | {"intercept_scaling": 1000}) for C in (0.001, 0.01, 0.1, 1)]
+
+
 def _svm(shape: Shape) -> list[Rung]:
     scale = 1.0 if shape.classes else shape.spread
     fixed = {} if shape.classes else {"epsilon": _rounded(0.1 * scale)}
@@ -150,6 +159,16 @@ def _svm_seconds(shape: Shape) -> float:
 def _network(shape: Shape) -> list[Rung]:
     fixed = {"early_stopping": shape.rows >= 500, "max_iter": 200}
     return [Rung(_either(shape, "MLP"), {"hidden_layer_sizes": (128, 64)}, fixed)]
+
+
+def _streamed_network(rows: int, classifies: bool) -> Settings:
+    """Patience is counted in rows, since one pass over many is worth many passes over few."""
+    return {"n_iter_no_change": min(10, 1 + 10**6 // rows), "max_iter": min(200, 3 + 3 * 10**7 // rows)}
+
+
+def _streamed_descent(rows: int, classifies: bool) -> Settings:
+    """A squared loss descends on the moments of one pass, and so needs no batches."""
+    return {"batch_size": 256, "tol": 1e-4, "max_iter": 50} if classifies else {}
 
 
 def _tree_seconds(shape: Shape) -> float:
@@ -192,6 +211,15 @@ FAMILIES = (
         lambda shape: 20 * _linear_seconds(shape),
         is_linear=True,
         by_default=False,
+        streamed=_streamed_descent,
+    ),
+    Family(
+        "linear-svm",
+        ("linear support vector machine",) * 2,
+        _linear_svm,
+        lambda shape: 3 * _linear_seconds(shape),
+        is_linear=True,
+        by_default=False,
     ),
     Family(
         "bayes",
@@ -200,7 +228,9 @@ FAMILIES = (
         lambda shape: shape.rows * shape.entries / 1e8,
         encoding=lambda shape: "standard" if shape.text else "native",
     ),
-    Family("tree", ("decision tree",) * 2, _tree, _tree_seconds, encoding=lambda shape: "native"),
+    Family(
+        "tree", ("decision tree",) * 2, _tree, _tree_seconds, encoding=lambda shape: "native", streamed=None
+    ),
     Family(
         "knn",
         ("nearest-neighbour model",) * 2,
@@ -208,6 +238,7 @@ FAMILIES = (
         lambda shape: shape.rows**2 * (shape.entries + 20) / (2e9 if shape.sparse else 2e11),
         lambda shape: "too many features" if shape.sparse or shape.width > 1000 else "",
         takes_weights=False,
+        streamed=None,
     ),
     Family(
         "forest",
@@ -215,15 +246,17 @@ FAMILIES = (
         _forest,
         lambda shape: 15 * _tree_seconds(shape),
         ordered=False,
+        streamed=None,
         encoding=lambda shape: "native",
     ),
-    Family("svm", ("support vector machine",) * 2, _svm, _svm_seconds),
+    Family("svm", ("support vector machine",) * 2, _svm, _svm_seconds, streamed=None),
     Family(
         "mlp",
         ("neural network",) * 2,
         _network,
         lambda shape: shape.rows * (shape.entries + 100) / 1.5e6,
         lambda shape: "too few rows" if shape.rows < 2000 else "too many features" if shape.sparse else "",
+        streamed=_streamed_network,
     ),
 )
 ALIASES = {"ols": "linear", "logistic": "linear", "elasticnet": "elastic-net", "enet": "elastic-net"}

@@ -1,8 +1,10 @@
 """Fitting a candidate to some rows. The recipe is learned from those rows too, and from no others."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ import leastwise
 from leastwise.errors import DataError
 from leastwise.learners.svm.model import KernelMachine
 from leastwise.record import Floats, Integers
+from leastwise.rows.dask_source import as_dask
 from leastwise.rows.matrix import Matrix, operand
 from leastwise.tables.profile import Profile
 from leastwise.tables.recipe import Recipe
@@ -67,18 +70,17 @@ class Design:
             return False
         return bool(self.y.min() < self.y.max())
 
-    def fit(self, candidate: Candidate, use_unlabelled: bool = False) -> Fit:
+    def fit(self, candidate: Candidate, use_unlabelled: bool = False, on_cluster: bool = False) -> Fit:
         recipe, X, _ = self.encoded(candidate.encoding)
-        estimator = _estimator(candidate, recipe, self.seed)
         weights = {} if self.cases.weight is None else {"sample_weight": self.cases.weight}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+
+        def learn(estimator: Any) -> Any:
             if use_unlabelled:
-                estimator = self._self_trained(estimator, recipe, X)
-            else:
-                estimator.fit(operand(X), self.y, **weights)
-        cautions = tuple(dict.fromkeys(str(warning.message) for warning in caught))
-        return Fit(recipe, _predictor(estimator, len(self.problem.target.labels)), estimator, cautions)
+                return self._self_trained(estimator, recipe, X)
+            is_spread = on_cluster and candidate.family.name == "forest"
+            return estimator.fit(as_dask(X) if is_spread else operand(X), self.y, **weights)
+
+        return fit_of(candidate, recipe, len(self.problem.target.labels), self.seed, learn)
 
     def _self_trained(self, estimator: Any, recipe: Recipe, X: Matrix) -> Any:
         extra = self.problem.unlabelled_beside(self.train)
@@ -99,6 +101,17 @@ class Design:
             return None, np.broadcast_to(raw, (len(self.test), *raw.shape))
         fit = self.fit(candidate, use_unlabelled)
         return fit, fit.predictor.raw(self.encoded(candidate.encoding)[2])
+
+
+def fit_of(
+    candidate: Candidate, recipe: Recipe, n_classes: int, seed: int, learn: Callable[[Any], Any]
+) -> Fit:
+    """`learn` fits the candidate's estimator, and returns the one to keep."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimator = learn(_estimator(candidate, recipe, seed))
+    cautions = (str(one.message) for one in caught if "distributed" not in PurePath(one.filename).parts)
+    return Fit(recipe, _predictor(estimator, n_classes), estimator, tuple(dict.fromkeys(cautions)))
 
 
 def _estimator(candidate: Candidate, recipe: Recipe, seed: int) -> Any:

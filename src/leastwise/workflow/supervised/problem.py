@@ -94,8 +94,12 @@ def weighted_rows(table: Table, weight: str | None, remarks: list[str]) -> Table
     """The table without its rows of zero weight, which must influence nothing."""
     if weight is None or (used := weights_in(table, weight) > 0).all():
         return table
-    remarks.append(f"Left out {counted(int((~used).sum()), 'row')} of zero weight.")
+    remarks += zero_weight_remarks(int((~used).sum()))
     return table.take(used)
+
+
+def zero_weight_remarks(count: int) -> list[str]:
+    return [f"Left out {counted(count, 'row')} of zero weight."] * (count > 0)
 
 
 def problem_of(

@@ -22,15 +22,18 @@ class FittedToRows(SavedModel):
     source: str
     notes: tuple[str, ...]
 
-    def with_rows(self, frame: pl.DataFrame, plane: pl.DataFrame | None) -> Self:
+    def with_rows(self, frame: pl.DataFrame | None, plane: pl.DataFrame | None) -> Self:
         vars(self).update(_frame=frame, _plane=plane)
         return self
 
     @property
     def frame(self) -> pl.DataFrame:
         """One row for each row of the input, in order."""
-        if "_frame" not in vars(self):
-            raise AttributeError("A model from a file has no rows. Apply it to some with leastwise.predict.")
+        if vars(self).get("_frame") is None:
+            raise AttributeError(
+                "A model from a file, or from a table too large to hold, has no rows. Apply it to some with "
+                "leastwise.predict."
+            )
         return vars(self)["_frame"]
 
     @property
