@@ -111,7 +111,8 @@ def test_the_model_loader(path, tmp_path):
             json.loads(file.metadata()["structure"]),
             {k: file.get_tensor(k) for k in file.keys()},
         )  # noqa: SIM118
-    inputs, refused = json.loads(path.with_suffix(".json").read_text())["inputs"], 0
+    inputs = json.loads(path.with_suffix(".json").read_text())["inputs"]
+    assert outputs(leastwise.load(write(tmp_path / "m.lw", structure, arrays)), inputs).size
     with warnings.catch_warnings(action="ignore"):
         for seed in range(ROUNDS):
             try:
@@ -119,10 +120,8 @@ def test_the_model_loader(path, tmp_path):
                     write(tmp_path / "m.lw", *tampered(structure, arrays, random.Random(seed)))
                 )
             except DataError:
-                refused += 1
                 continue
             # A bare estimator's parameters and attributes are anyone's to change, and Python's errors follow.
             clear = (DataError, UsageError) if isinstance(model, SavedModel) else Exception
             with contextlib.suppress(clear):
                 outputs(model, inputs)
-    assert refused

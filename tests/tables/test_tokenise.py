@@ -57,7 +57,7 @@ def test_the_route_for_large_files_changes_nothing(monkeypatch, late):
     lines[-5] = f'8995,"{late}",3,00001,b'
     data = "\n".join(["row_id,x,count,code,kind", *lines]).encode()
     expected = read_table(data, keep=["count"])
-    monkeypatch.setattr(hints, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(hints, "LARGE_BYTES", 0)
     monkeypatch.setattr(tokenise, "BLOCK_BYTES", 50_000)
     assert hints.plain_columns(data, Dialect(), expected.names, 5, ["count"]) == {0, 1}
     found = read_table(data, keep=["count"])

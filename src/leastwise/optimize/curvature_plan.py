@@ -11,7 +11,11 @@ from typing import NamedTuple
 from leastwise.optimize import hessians
 from leastwise.optimize.objective import Objective
 from leastwise.record import Floats
+from leastwise.rows.partitioned import PartitionedRows
 from leastwise.rows.source import Rows
+
+_FETCHING = 10.0  # for each entry that a pass must parse from a file, or ask a cluster for
+_MOST_FETCHED = 2**22  # entries in a sample of those
 
 
 class Model(NamedTuple):
@@ -33,9 +37,14 @@ class Model(NamedTuple):
         return self.build is hessians.by_whole_hessian
 
 
+def _is_remote(rows: Rows) -> bool:
+    return isinstance(rows, PartitionedRows)
+
+
 def pass_time(objective: Objective) -> float:
     rows, outputs = objective.rows, objective.loss.outputs
     each_entry = 1 + 0.4 * outputs if rows.is_sparse else 0.3 + 0.06 * outputs
+    each_entry += _FETCHING * _is_remote(rows)
     return (
         25_000 + rows.n_rows * (objective.entries * each_entry + 4 * outputs) + 20 * outputs * rows.n_columns
     )
@@ -56,6 +65,8 @@ def sample_size(objective: Objective) -> int:
     rows = objective.rows
     size = objective.loss.outputs * (rows.n_columns + 1)
     count = min(rows.n_rows // 8, max(4096, 12 * size, min(250 * size, rows.n_rows // 50)))
+    if _is_remote(rows):  # any sample takes a pass, and a larger one saves others
+        count = max(count, min(rows.n_rows // 8, 2500 * size, int(_MOST_FETCHED / (1 + objective.entries))))
     return count if count >= 8 * size and pass_time(objective) > 400_000 else 0
 
 
@@ -76,5 +87,6 @@ def plan(objective: Objective, sample: Rows | None) -> list[Model]:
             passes = 2 + 16 / math.log(sample.n_rows / (outputs * (p + 1)))
             models.append(Model(hessians.by_whole_hessian, sample, cost, passes, rows.n_rows / sample.n_rows))
         cost = hessian_time(objective, rows.n_rows, p, outputs) / one_pass
-        models.append(Model(hessians.by_whole_hessian, rows, cost, 6.0, 1.0))
+        passes = 2.0 if sample is not None and _is_remote(rows) else 6.0
+        models.append(Model(hessians.by_whole_hessian, rows, cost, passes, 1.0))
     return models[min(range(len(models)), key=lambda i: 3 * models[i].cost + models[i].passes) :]

@@ -21,11 +21,11 @@ class Meter:
 
     def advance(self, rows: int, share: float) -> None:
         """Count some more rows, which were this share of the input."""
-        self.passes += not self.share
         self.rows, self.share = self.rows + rows, min(1.0, self.share + share)
         seconds = (time.monotonic() - self.started) * (1 / self.share - 1)
         left = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
-        which = f", pass {self.passes}" * (self.passes > 1)
+        which = f", pass {self.passes + 1}" * (self.passes > 0)
         self.report(f"{self.doing}{which}: {self.rows:,} rows, about {left} left", self.share)
         if self.share > 1 - 1e-9:
+            self.passes += 1
             self.next_pass()

@@ -106,8 +106,10 @@ def fit_to_stream(census: Census, sample: Problem, selection: Selection, seed: i
         # The sample's calibration makes up for a shrinkage that so many more rows have outweighed.
         X = recipe.apply(sample.cases.features.take(held_out.rows))
         calibration = held_out.calibrate(fit.predictor.raw(X))
-    census.stream.meter.begin("Testing the coefficients")
-    inference = _inference(fit, target, rows) if selection.testable else None
+    inference = None
+    if selection.testable:
+        census.stream.meter.begin("Testing the coefficients")
+        inference = _inference(fit, target, rows)
     return Final(
         fit, census.n_rows, calibration, census.row_numbers, inference, _descent(fit, sample, selection)
     )
