@@ -1,6 +1,7 @@
 """Data that is not held: a streamed file beside a chunked pandas loop, and a cluster beside dask-ml."""
 
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def labelled_array():
 
 def on_cluster(path, data, **parameters):
     """The rows are already on two worker processes when the clock starts."""
-    kind, distributed = imported(path), imported("dask.distributed")
+    kind, distributed = imported(path), import_module("distributed")
     client = distributed.Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     array = imported("dask.array.from_array")
     X, y = client.persist([array(data[0], (125_000, -1)), array(data[1], 125_000)])
@@ -92,7 +93,7 @@ JOBS = [
     *(
         Job(
             f"stream-{name}",
-            "2 GB CSV, 10M × 19, in 1 GB",
+            "2 GB CSV, 12M × 19, in 1 GB",
             saved(customers, 2000),
             {OURS: partial(streams, target), "pandas and SGD": partial(loops, target)},
             partial(held_out_loss, target),

@@ -1,7 +1,7 @@
 """The distinct values of a category or text column."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,23 @@ from leastwise.tables.numbers import as_array
 MISSING = -1  # as a code. It indexes the last entry of a lookup table, which is kept for it.
 # What word processors put in place of typed quotes and hyphens, and characters that do not show.
 _PLAIN_FORMS = dict(zip("‘’“”‐–—−", "''\"\"----", strict=True)) | dict.fromkeys(f"{INVISIBLE}\0", "")
+_FEW = 64
 
 
 def level_keys(spellings: pl.Series) -> pl.Series:
     """The same for spellings that differ only in case, spacing or Unicode form, and for 7 and 7.0."""
+    if len(spellings) <= _FEW and (spellings.str.len_bytes().sum() or 0) <= _FEW * 100:
+        return _remembered_keys(tuple(spellings)).alias(spellings.name)
+    return _keys(spellings)
+
+
+@lru_cache(256)
+def _remembered_keys(spellings: tuple[str, ...]) -> pl.Series:
+    """Every piece of a table asks about the same few levels, and Polars takes a millisecond to answer."""
+    return _keys(pl.Series(spellings, dtype=pl.String))
+
+
+def _keys(spellings: pl.Series) -> pl.Series:
     key = pl.first().str.normalize("NFKC").str.to_uppercase().str.to_lowercase()  # so that ß meets SS
     key = key.str.replace_many(list(_PLAIN_FORMS), list(_PLAIN_FORMS.values()))
     key = key.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()

@@ -15,6 +15,7 @@ from leastwise.learners.linear.whitening import Whitening, whiten
 from leastwise.optimize.certificate import Certificate, Progress, unwatched
 from leastwise.optimize.cholesky import cholesky_solve, plus_diagonal, trusted_cholesky
 from leastwise.record import Floats, Record
+from leastwise.rows.partitioned import PartitionedRows
 from leastwise.rows.source import ArrayRows, Rows
 
 EXACT = Certificate(True, 1, 0.0)
@@ -69,7 +70,7 @@ def _shortest(model: Linear, null: Floats, centre: Floats) -> Linear:
     return Linear(model.coef - surplus, model.intercept + surplus @ centre)
 
 
-def _by_plain_cholesky(equations: NormalEquations, alpha: float) -> Linear | None:
+def _by_plain_cholesky(equations: NormalEquations, alpha: float, least_pivot: float) -> Linear | None:
     """The solution without an inverse, in a quarter of the time, if the system is well-conditioned."""
     system = plus_diagonal(equations.xx, alpha)
     if not (system.diagonal() > 1e-12 * equations.weight * equations.x_centre**2).all():
@@ -77,7 +78,7 @@ def _by_plain_cholesky(equations: NormalEquations, alpha: float) -> Linear | Non
     size = np.sqrt(system.diagonal())[:, None]
     system /= size
     system /= size.T
-    factor = trusted_cholesky(system, 1e-6)
+    factor = trusted_cholesky(system, least_pivot)
     return None if factor is None else equations.model((cholesky_solve(factor, equations.xy / size) / size).T)
 
 
@@ -86,7 +87,11 @@ def solve_normal_equations(
 ) -> LeastSquares:
     """One pass has made `equations`; the rows are read again only if those are ill-conditioned."""
     keeps_information = alpha == 0 and rows.n_columns <= MOST_KEPT
-    if rows.n_columns > 100 and not keeps_information and (plain := _by_plain_cholesky(equations, alpha)):
+    # Over millions of rows, a full set of dummies leaves a pivot of about α / rows. Refining it takes three
+    # more passes, and changes at most the sixth digit of their common level and the eleventh of a prediction.
+    passes_are_dear = alpha > 0 and isinstance(rows, PartitionedRows) and rows.n_rows > 10**6
+    tries_plain = passes_are_dear or (rows.n_columns > 100 and not keeps_information)
+    if tries_plain and (plain := _by_plain_cholesky(equations, alpha, 1e-10 if passes_are_dear else 1e-6)):
         return LeastSquares(plain, EXACT, rows.n_columns)
     basis, null, _ = whitening = whiten(rows, equations, alpha)
     explained = equations.xy.T @ basis

@@ -23,6 +23,7 @@ from leastwise.tables.streaming.glimpse import glimpse_of
 from leastwise.tables.streaming.joining import joined_tables
 from leastwise.tables.streaming.meter import Meter
 from leastwise.tables.streaming.pieces import Piece, pieces_of, table_bytes
+from leastwise.tables.streaming.spool import Spool
 from leastwise.tables.streaming.stream import Account, Stream, fold_pieces
 from leastwise.tables.table import Table
 
@@ -40,6 +41,7 @@ class Source:
     on_cluster: bool
     meter: Meter
     notes: Sequence[str]
+    closing: contextlib.ExitStack
 
     @functools.cached_property
     def fits(self) -> bool:
@@ -85,7 +87,10 @@ class Source:
             self.budget.held if self.fits else min(_GLIMPSED_CELLS, max(10**5, self.budget.working // 100))
         )
         schema, sizes, guesses = glimpse_of(pieces, each, self.options, target, cells, self.name)
-        return self._stream(pieces, opening.merge(Account.of(0, guesses, (), None)), schema, ()), sum(sizes)
+        stream = self._stream(pieces, opening.merge(Account.of(0, guesses, (), None)), schema, ())
+        if not (self.fits or self.on_cluster):
+            stream = replace(stream, spool=self.closing.enter_context(contextlib.closing(Spool(schema))))
+        return stream, sum(sizes)
 
     def table(self, target: str | None = None, *, keep_all: bool = False) -> Table:
         """All the rows. With `keep_all`, `kept` has every column as it was written."""
@@ -140,4 +145,4 @@ def opened(
         given = data if isinstance(data, list | tuple) else [data]
         name = source_name(given[0]) + f" and {counted(len(given) - 1, 'other file')}" * (len(given) > 1)
         on_cluster = stack.enter_context(connected(scheduler, workers))
-        yield Source(name, files, options, budget, on_cluster, Meter(progress), findings.notes)
+        yield Source(name, files, options, budget, on_cluster, Meter(progress), findings.notes, stack)

@@ -18,7 +18,8 @@ from leastwise.tables.schema import Schema
 from leastwise.tables.source import blamed_on
 from leastwise.tables.streaming.budget import Budget
 from leastwise.tables.streaming.meter import Meter
-from leastwise.tables.streaming.pieces import Piece
+from leastwise.tables.streaming.pieces import ParquetPiece, Piece
+from leastwise.tables.streaming.spool import Spool
 from leastwise.tables.table import Table
 from leastwise.tables.write import printable
 
@@ -67,11 +68,14 @@ class _Reader(NamedTuple):
     schema: Schema
     keep: Sequence[str]
     names_files: bool
-    notice: Callable[[Table], Sequence[str]] | None = None
+    notice: Callable[[Table], Sequence[str]] | None
+    spool: Spool | None
 
     def read(self, summarise: Callable[[int, Table], Any], number: int, piece: Piece) -> _Done:
         findings, name = Findings(), piece.file.name
         with blamed_on(name):
+            if self.spool and (table := self.spool.get(number)):
+                return _Done(summarise(number, table), Account.of(len(table), (), (), None))
             try:
                 cells = piece.cells(self.options, self.schema, self.keep, findings)
             except NoRows:
@@ -83,7 +87,9 @@ class _Reader(NamedTuple):
             summary = None
             if len(cells.rows):
                 table = type_cells(cells, self.options, findings, schema=self.schema, keep=self.keep)
-                summary = summarise(number, replace(table, source=name))
+                if self.spool and self.schema is self.spool.schema and not isinstance(piece, ParquetPiece):
+                    self.spool.put(number, table)
+                summary = summarise(number, table)
                 findings.notes += self.notice(table) if self.notice else ()
         file = printable(name) if self.names_files else None
         return _Done(summary, Account.of(len(cells.rows), findings.guesses, findings.notes, file))
@@ -107,7 +113,9 @@ def fold_pieces(
         for start in range(0, len(items), _TASKS_AT_ONCE):
             total = add(total, fold_on_cluster(task, dict(items[start : start + _TASKS_AT_ONCE])))
     else:
-        with using_threads(min(budget.pieces_at_once, thread_count()) if len(items) > 1 else None):
+        # One thread more than the cores, since each spends much of its time waiting for Polars' own.
+        threads = min(budget.pieces_at_once, thread_count() + (thread_count() > 1))
+        with using_threads(threads if len(items) > 1 else None):
             total = parallel_fold(lambda item: task(*item), items, add, total)
     assert total is not None
     return total
@@ -115,7 +123,10 @@ def fold_pieces(
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """It is the `Partitions` of `PartitionedRows`. `opening` tells how the files were laid out and typed."""
+    """It is the `Partitions` of `PartitionedRows`. `opening` tells how the files were laid out and typed.
+
+    With a `spool`, only the first pass gives an account of the reading.
+    """
 
     name: str
     pieces: Sequence[Piece]
@@ -126,6 +137,7 @@ class Stream:
     budget: Budget
     on_cluster: bool
     meter: Meter
+    spool: Spool | None = None
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -140,13 +152,13 @@ class Stream:
         return max(1, sum(piece.most_rows(len(self.schema.names)) for piece in self.pieces))
 
     def reading(self, schema: Schema, keep: Sequence[str] = ()) -> "Stream":
-        """The same rows, with only these columns."""
-        return replace(self, schema=schema, keep=keep)
+        """The same rows, with these of the columns, and perhaps others."""
+        return replace(self, schema=schema, keep=keep, spool=None if keep else self.spool)
 
     def _fold(
         self, summarise: Callable[[int, Table], Any], which: Sequence[int], notice: Any = None
     ) -> _Done:
-        reader = _Reader(self.options, self.schema, self.keep, self.has_several_files, notice)
+        reader = _Reader(self.options, self.schema, self.keep, self.has_several_files, notice, self.spool)
         if 2 * len(which) > len(self):
             self.meter.next_pass()
         return fold_pieces(

@@ -13,6 +13,7 @@ from leastwise.workflow.supervised.target import Target
 
 USUAL_LEVEL = 0.9
 _MOST_SCORES = 2000
+_MOST_DRAWS = 20_000  # for each of the sizer's trees
 _FEWEST_TO_SCALE = 150
 _WIDEST = 300  # features; with more, the size of an error is learned from the prediction alone
 
@@ -81,8 +82,10 @@ def _bounds(
 
 def _sizer(inputs: Floats, errors: Floats, seed: int) -> Predictor:
     # Large leaves, since one error says little about the usual error; and a cap, so none speaks for all.
-    leaf = max(20, len(errors) // 250)
-    forest = leastwise.RandomForestRegressor(30, min_samples_leaf=leaf, max_features=0.5, random_state=seed)
+    draws = min(len(errors), _MOST_DRAWS)
+    forest = leastwise.RandomForestRegressor(
+        30, min_samples_leaf=max(20, draws // 250), max_features=0.5, max_samples=draws, random_state=seed
+    )
     forest.fit(inputs, np.minimum(errors, np.quantile(errors, 0.99)))
     return Predictor(forest.model_, np.empty(0, np.int64), 0)
 
