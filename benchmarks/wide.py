@@ -1,6 +1,6 @@
 """Every estimator beside scikit-learn's, on inputs of shapes and kinds that were not tuned for.
 
-`python -m benchmarks.wide [ESTIMATOR ...]` prints our speed-up in `fit`, and then in predicting or transforming.
+`python -m benchmarks.wide [ESTIMATOR ...]` prints our speed-up in `fit`, then in `predict` or `transform`.
 This is a quick search for slow spots, in one process; the quality of fits is judged by the jobs.
 """
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-import safetensors
+import safetensors.numpy
 
 import leastwise
 from leastwise.errors import DataError, UsageError
@@ -107,10 +107,7 @@ def tampered(structure, arrays, chance):
 def test_the_model_loader(path, tmp_path):
     """The checksum is put right each time. Compiled code checks no bounds, so a fault would be a crash."""
     with safetensors.safe_open(path, "numpy") as file:
-        structure, arrays = (
-            json.loads(file.metadata()["structure"]),
-            {k: file.get_tensor(k) for k in file.keys()},
-        )  # noqa: SIM118
+        structure, arrays = json.loads(file.metadata()["structure"]), safetensors.numpy.load_file(path)
     inputs = json.loads(path.with_suffix(".json").read_text())["inputs"]
     assert outputs(leastwise.load(write(tmp_path / "m.lw", structure, arrays)), inputs).size
     with warnings.catch_warnings(action="ignore"):

@@ -140,3 +140,17 @@ def test_callbacks_hear_of_the_fit(name):
     assert listener.heard[:2] == ["setup", "begin"]
     assert listener.heard[-2:] == ["end", "teardown"]
     assert listener.heard.count("begin") == listener.heard.count("end")
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_the_short_path_for_frames_keeps_their_checks(library):
+    frame = pytest.importorskip(library).DataFrame
+    columns = {"a": [1, 2, 4, 7], "b": [0.5, 0.1, 0.2, 0.9]}
+    model = leastwise.LinearRegression().fit(frame(columns), frame({"y": [1, 2, 4, 7]})["y"])
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    assert model.predict(frame(columns)) == pytest.approx([1, 2, 4, 7])
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame(dict(reversed(columns.items()))))
+    with pytest.raises(ValueError, match="NaN in column 'b'"):
+        model.predict(frame(columns | {"b": [0.5, None, 0.2, 0.9]}))
+    assert not hasattr(model.fit(np.eye(4), np.arange(4)), "feature_names_in_")

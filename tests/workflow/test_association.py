@@ -124,3 +124,15 @@ def test_a_long_table_is_not_taken_for_lines_of_items():
 
 def test_no_frequent_item_is_an_answer_too():
     assert "No rule stands out" in str(leastwise.rules([["a"], ["b", "c"]]))
+
+
+@pytest.mark.parametrize(
+    "top", ["", "sep=,\n", "Sales of May\n\n", "# exported today\n", "Shop,Ayr\nMonth,May\n\n"]
+)
+def test_titles_and_spellings_change_no_rule(top):
+    clean = "milk,tea\n" * 20 + "jam\nmilk\njam,bread,tea\n" * 10
+    untidy = top + clean.replace("milk,tea", "MILK ,\uff54ea", 3)
+    expected, found = (
+        leastwise.rules(text.encode(), min_support=5, screen=False) for text in (clean, untidy)
+    )
+    assert found.as_text().equals(expected.as_text())

@@ -195,7 +195,7 @@ def test_without_dask_the_message_says_how_to_get_it(files, monkeypatch):
 
 def test_the_command_line_starts_workers(files, tmp_path):
     pytest.importorskip("distributed")
-    flags = "--target price --drop dear,band,weight --model linear --workers 2 --memory 4MB --no-report -o both.lw"
+    flags = "--target price --drop dear,band,weight --model linear --workers 2 --memory 4MB -o both.lw"
     command = [sys.executable, "-m", "leastwise", "train", *files, *flags.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

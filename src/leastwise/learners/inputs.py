@@ -1,4 +1,4 @@
-"""Checks of X, targets and weights. Plain arrays take a short path; the rest goes to scikit-learn."""
+"""Checks of X, targets and weights. Plain input takes a short path; the rest goes to scikit-learn."""
 
 from typing import Any
 
@@ -14,9 +14,42 @@ from leastwise.rows.dask_source import is_dask
 from leastwise.rows.matrix import Matrix, Sparse, readonly
 from leastwise.rows.partitioned import PartitionedRows
 
+_CSR = sparse.csr_matrix, sparse.csr_array
+_POLARS_NUMBERS = {
+    "Float32",
+    "Float64",
+    *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
+}
+
 
 def _is_plain(array: Any) -> bool:
     return type(array) is np.ndarray and array.dtype.kind in "fiub" and array.size > 0
+
+
+def _is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def _names_of_plain_frame(X: Any) -> list[str] | None:
+    """The columns of a pandas or Polars frame, if it holds only ordinary numbers under distinct names."""
+    library = type(X).__module__.partition(".")[0] if type(X).__name__ == "DataFrame" else None
+    if library == "pandas" and all(map(_is_numpy_number, set(X.dtypes.values))):
+        names = X.columns.tolist()
+    elif library == "polars" and set(map(str, X.dtypes)) <= _POLARS_NUMBERS:
+        names = X.columns
+    else:
+        return None
+    return names if len(X) and set(map(type, names)) == {str} and len(set(names)) == len(names) else None
+
+
+def _plain_vector(values: Any) -> Any:
+    """A pandas or Polars series of ordinary numbers as an array. Anything else is unchanged."""
+    if type(values).__name__ != "Series" or not hasattr(values, "to_numpy"):
+        return values
+    is_plain = _is_numpy_number(values.dtype) or (
+        hasattr(values, "has_nulls") and str(values.dtype) in _POLARS_NUMBERS
+    )
+    return values.to_numpy() if is_plain else values
 
 
 def checked_matrix(estimator: Any, X: Any, *, reset: bool) -> Matrix:
@@ -24,11 +57,20 @@ def checked_matrix(estimator: Any, X: Any, *, reset: bool) -> Matrix:
 
     With `reset` the estimator learns the number and names of the columns; without, X must match them.
     """
-    if _is_plain(X) and X.ndim == 2 and "feature_names_in_" not in estimator.__dict__:
+    known = estimator.__dict__.get("feature_names_in_")
+    is_rows = (
+        type(X) in _CSR and X.dtype.kind == "f" and 0 not in X.shape and get_tags(estimator).input_tags.sparse
+    )
+    if (is_rows or _is_plain(X)) and X.ndim == 2 and known is None:
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
-            return X
+            return Sparse.of(X) if is_rows else X
+    elif names := _names_of_plain_frame(X):
+        if reset:
+            estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
+        if reset or (known is not None and names == known.tolist()):
+            return X.to_numpy()
     if isinstance(X, Sparse):
         X = X.to_scipy()
     if is_dask(X) or isinstance(X, PartitionedRows):
@@ -61,6 +103,7 @@ def require_target(estimator: Any, y: Any) -> None:
 def numeric_targets(estimator: Any, y: Any, n_rows: int) -> Floats:
     """Finite float64 targets, in one dimension or, if the estimator takes several, as given."""
     require_target(estimator, y)
+    y = _plain_vector(y)
     if not _is_plain(y) or y.ndim not in (1, 2):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", ensure_all_finite=False)
     if y.ndim != 1 and not get_tags(estimator).target_tags.multi_output:
@@ -105,6 +148,7 @@ def _encode_objects(y: Array) -> tuple[Array, Integers]:
 def class_codes(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Integers]:
     """The sorted distinct labels, and for each row the int32 index of its label among them."""
     require_target(estimator, y)
+    y = _plain_vector(y)
     if type(y) is not np.ndarray or y.ndim != 1:
         y = column_or_1d(y, warn=True)
     _require_one_each("y", y, n_rows)

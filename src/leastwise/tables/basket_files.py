@@ -1,15 +1,18 @@
 """Reading baskets from a file: one basket a line, a table of 0 and 1, or the long form."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leastwise.errors import UsageError
 from leastwise.tables import frames, workbook
 from leastwise.tables.baskets import Baskets, as_baskets, basket_columns, from_lists, from_long, from_marks
+from leastwise.tables.categories import merged_levels
 from leastwise.tables.dialect import separator_name
 from leastwise.tables.findings import Findings, listed
 from leastwise.tables.header import is_value
@@ -17,11 +20,11 @@ from leastwise.tables.names import Names
 from leastwise.tables.options import SPACES, ReadOptions, as_tuple
 from leastwise.tables.read import read_cells
 from leastwise.tables.source import as_utf8, blamed_on, decoded, is_file, load
-from leastwise.tables.tokenise import Dialect, records
+from leastwise.tables.tokenise import Dialect, is_comment, records
 
 _YES = ["1", "1.0", "true", "t", "yes", "y", "x"]
 _NO = ["", "0", "0.0", "false", "f", "no", "n", "?"]
-_PROBED_LINES = 1000
+_PROBED_LINES, _MOST_TITLE_LINES = 1000, 10
 
 
 def _stripped(frame: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
@@ -29,11 +32,24 @@ def _stripped(frame: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     return frame.with_columns(text.replace(["", *options.na], None))
 
 
-def _long_form(frame: pl.DataFrame, basket: Sequence[str], item: str | None, options: ReadOptions) -> Baskets:
+def _respellings(counts: dict[str, int], name: str, findings: Findings) -> dict[str, str]:
+    """The commonest spelling for each item that has another, as for the levels of a category."""
+    spellings = pl.Series(list(counts), dtype=pl.String)
+    codes, levels = merged_levels(name, spellings, np.array(list(counts.values()), np.int64), findings)
+    return {old: new for old, new in zip(counts, levels.spellings.gather(codes), strict=True) if old != new}
+
+
+def _long_form(
+    frame: pl.DataFrame, basket: Sequence[str], item: str | None, options: ReadOptions, findings: Findings
+) -> Baskets:
     names = Names(frame.columns)
     item = item and names.resolve(item)
     keys = basket_columns(frame.columns, names.resolve_all(basket), item)
-    return from_long(_stripped(frame.select(*keys, str(item)), options), keys, str(item))
+    frame = _stripped(frame.select(*keys, str(item)), options)
+    if (items := frame.get_column(str(item))).dtype == pl.String:
+        counts = dict(items.alias("item").drop_nulls().value_counts().iter_rows())
+        frame = frame.with_columns(items.replace(_respellings(counts, items.name, findings)))
+    return from_long(frame, keys, str(item))
 
 
 def _line_baskets(
@@ -42,6 +58,8 @@ def _line_baskets(
     absent = {"", *options.na}
     baskets = [[item for item in map(str.strip, line) if item not in absent] for line in lines]
     findings.skipped([row for row, basket in enumerate(baskets, first) if not basket], "empty row")
+    if usual := _respellings(Counter(itertools.chain.from_iterable(baskets)), "items", findings):
+        baskets = [[usual.get(item, item) for item in basket] for basket in baskets]
     return from_lists([set(basket) for basket in baskets if basket])
 
 
@@ -108,6 +126,21 @@ def _has_header(lines: list[list[str]]) -> bool:
     return names.isdisjoint(map(str.strip, cells))
 
 
+def _title_lines(lines: list[list[str]]) -> int:
+    """How many lines at the top are no baskets: comments, or lines above a gap, whose cells never recur."""
+    count = 0
+    for at, line in enumerate(lines[: min(_MOST_TITLE_LINES, len(lines) // 10)]):
+        is_remark = is_comment(line) or "".join(line[:1]).lower().startswith("sep=")
+        if (is_remark and at == count) or not any(map(str.strip, line)):
+            above = {cell.strip() for some in lines[: at + 1] for cell in some} - {""}
+            below = itertools.chain.from_iterable(lines[at + 1 :])
+            is_short = all(sum(map(bool, some)) <= 2 for some in lines[: at + 1])
+            if not (above and is_short and above.isdisjoint(map(str.strip, below))):
+                break
+            count = at + 1
+    return count
+
+
 def _from_text(text: str, options: ReadOptions, findings: Findings) -> Baskets:
     if options.separator is None:
         options = replace(options, separator=_separator(text))
@@ -115,15 +148,20 @@ def _from_text(text: str, options: ReadOptions, findings: Findings) -> Baskets:
     lines = list(
         records(text, Dialect(str(options.separator), '"' if options.quote is None else options.quote))
     )
-    header = _has_header(lines) if options.header is None else options.header
-    above = min(int(header), len(lines))
+    if lines[-1:] == [["```"]]:
+        lines.pop()
+    title = _title_lines(lines) if options.header is None else 0
+    header = _has_header(lines[title:]) if options.header is None else options.header
+    header = title + 1 if title and header else header
+    above = min(int(header) or title, len(lines))
     body = lines[above:]
-    is_ragged = above > 0 and any(len(line) > len(lines[above - 1]) for line in body)
+    is_ragged = bool(header) and above > 0 and any(len(line) > len(lines[above - 1]) for line in body)
     if _are_marks(body) or (header and not is_ragged and not _holds_items(body)):
         cells = read_cells(text.encode(), replace(options, header=header, encoding=None), None, findings)
         return _wide_form(cells.frame, options, findings)
     if options.drop:
         raise UsageError("--drop names columns, and these baskets have none. To leave out an item, use --na.")
+    findings.skipped(range(1, title + 1), "title row")
     if options.header is None:
         layout = f"one basket a line, with {'a' if header else 'no'} header"
         findings.guess("layout", layout, "--header, or --basket and --item")
@@ -148,7 +186,7 @@ def read_baskets(
     with blamed_on(source):
         if basket or item is not None:
             return _long_form(
-                read_cells(source, options, None, findings).frame, as_tuple(basket), item, options
+                read_cells(source, options, None, findings).frame, as_tuple(basket), item, options, findings
             )
         if is_file(source):
             return _from_file(source, options, findings)

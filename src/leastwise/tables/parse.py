@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -119,14 +118,16 @@ class ColumnParser:
             if 2 * sample.str.contains(_OUTLINES[kind]).sum() >= len(sample) and self._fits_some(
                 kind, sample
             ):
-                readings: Any = (
-                    self._numbers if kind == "number" else self._dates if kind == "date" else self._times
-                )
-                fits = _readable(readings)
+                fits = _readable(self._readings(kind))
                 counts, candidates = self._distinct.counts, self._could_be_value
                 if roles.strays_are_few(counts[candidates & fits], counts[candidates & ~fits]):
                     return kind
         return None
+
+    def _readings(self, kind: Kind) -> pl.DataFrame | pl.Series:
+        if kind == "time":
+            return self._times
+        return self._numbers if kind == "number" else self._dates
 
     def _fits_some(self, kind: Kind, sample: pl.Series) -> bool:
         """Whether a kind is worth trying on very many distinct cells."""

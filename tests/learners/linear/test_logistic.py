@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
+import leastwise
 from leastwise import LogisticRegression, LogisticRegressionCV, SeparationWarning
 from tests.learners.linear.exact import raw_columns
 
@@ -72,6 +73,16 @@ def test_thousands_of_sparse_columns(classes, l1_ratio):
     y = draw_classes(rng, X, classes, 100)
     X = sparse.hstack([X, rng.lognormal(11, 1, (4000, 1))], format="csr")
     assert_optimal(LogisticRegression(C=10, l1_ratio=l1_ratio).fit(X, y), X, y)
+
+
+def test_the_search_on_wide_rows_follows_the_path_of_single_fits():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(40, 300)) + 5, np.arange(40) % 3
+    split = np.arange(30), np.arange(30, 40)
+    search = leastwise.LogisticRegressionCV(Cs=[0.01, 10], cv=[split], tol=1e-7, use_legacy_attributes=False)
+    for C, found in zip(search.Cs, search.fit(X, y).coefs_paths_[0, 0], strict=True):
+        single = leastwise.LogisticRegression(C=C, tol=1e-7).fit(X[:30], y[:30])
+        np.testing.assert_allclose(found[:, :-1], single.coef_, atol=1e-5)
 
 
 def test_penalty_overrides_the_other_parameters():

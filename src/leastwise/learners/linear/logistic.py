@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.special import xlogy
@@ -114,6 +114,12 @@ def _examined(objective: Objective, model: Linear, certificate: Certificate) -> 
     )
 
 
+def is_flat(rows: Rows) -> TypeGuard[ArrayRows]:
+    """Whether a ridge penalty's problem is far smaller in the span of the rows."""
+    is_held = isinstance(rows, ArrayRows) and not rows.is_sparse
+    return is_held and rows.n_columns > max(3 * rows.n_rows, 100) and rows.n_rows <= 1500
+
+
 def solve_logistic(
     rows: Rows,
     classes: int,
@@ -129,8 +135,7 @@ def solve_logistic(
     """The rows' targets are class codes. An infinite C means no penalty."""
     loss, penalty = log_loss(classes), Penalty(l1_ratio / C, (1 - l1_ratio) / C, intercept)
     solve = partial(minimise, loss=loss, penalty=penalty, tol=tol, max_iter=max_iter, progress=progress)
-    is_flat = not rows.is_sparse and rows.n_columns > max(3 * rows.n_rows, 100) and rows.n_rows <= 1500
-    if isinstance(rows, ArrayRows) and is_flat and penalty.l2 and not penalty.l1 and start is None:
+    if is_flat(rows) and penalty.l2 and not penalty.l1 and start is None:
         reduced, expand = RowSpace(rows, intercept).reduced()
         return Logistic(*solve(reduced, model=lambda coef, offset: expand(Linear(coef, offset))))
     model, certificate = solve(rows, model=Linear, start=(start.coef, start.intercept) if start else None)

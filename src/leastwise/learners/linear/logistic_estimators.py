@@ -18,8 +18,9 @@ from leastwise.learners.inputs import checked_weights
 from leastwise.learners.linear.folds import IndexedFolds
 from leastwise.learners.linear.inference import summarise
 from leastwise.learners.linear.information import MOST_KEPT
-from leastwise.learners.linear.logistic import Logistic, information_of, solve_logistic
+from leastwise.learners.linear.logistic import Logistic, information_of, is_flat, solve_logistic
 from leastwise.learners.linear.model import Linear, log_probabilities_from, probabilities_from
+from leastwise.learners.linear.row_space import RowSpace
 from leastwise.learners.linear.shells import LinearClassifier, column_names, group_positions
 from leastwise.learners.linear.summary import Summary
 from leastwise.learners.parameters import (
@@ -275,10 +276,13 @@ class LogisticRegressionCV(_LogisticEstimator):
         def search_fold(fold: int) -> list[tuple[Logistic, float]]:
             train, test, found = folds.train(fold), scored.take(folds.splits[fold][1]).whole(), []
             for l1_ratio in l1_ratios:
-                start = None
+                start, is_reduced = None, not l1_ratio and is_flat(train) and np.isfinite(self.Cs_).all()
+                posed, expand = RowSpace(train, self.fit_intercept).reduced() if is_reduced else (train, None)
                 for C in self.Cs_:
-                    solution = self._solve(train, C, l1_ratio, start=start)
-                    found.append((solution, self._held_out_score(start := solution.model, test)))
+                    solution = self._solve(posed, C, l1_ratio, start=start)
+                    start = solution.model
+                    solution = solution._replace(model=expand(start)) if expand else solution
+                    found.append((solution, self._held_out_score(solution.model, test)))
             return found
 
         # Small folds spend their time in Python, and large ones use every core in each pass.
@@ -315,7 +319,9 @@ class LogisticRegressionCV(_LogisticEstimator):
         mean = paths[np.arange(len(paths)), ratio, step].mean(axis=0)
         self.model_ = Linear(mean[:, :-1].copy(), mean[:, -1].copy())
         if self.refit:
-            self._adopt(self._solve(rows.without_zero_weights(), C, l1_ratio, start=self.model_))
+            counted = rows.without_zero_weights()
+            start = None if is_flat(counted) and not l1_ratio else self.model_
+            self._adopt(self._solve(counted, C, l1_ratio, start=start))
         iterations = np.reshape([each.certificate.iterations for each in solutions], scores.shape)
         self.l1_ratios_ = np.array(l1_ratios)
         self._report(C, l1_ratio, scores, paths if self.fit_intercept else paths[..., :-1], iterations)

@@ -111,6 +111,7 @@ def _gather_targets(
     weights: Floats,
 ) -> None:
     for i in range(len(picks)):
+        prefetch(y, picks[min(i + 4 * _AHEAD, len(picks) - 1)] * y.shape[1])
         row = uint64(picks[i])
         weights[i] = weight[row] if len(weight) else 1.0
         for k in range(y.shape[1]):

@@ -65,9 +65,10 @@ class RowTrainer(Trainer):
         self.row_length = float(values @ values) / len(self.sample.weight) or 1.0
 
         entries = entries_per_row(sample.X) + 1
-        # Dense rows are gathered so quickly that handing them to another core would cost more than it saves.
+        # A few dense rows are gathered so quickly that handing them to another core would cost more.
+        is_out_of_cache = rows.n_rows * entries > 8 * _THREADED_WORK
         is_large = rows.n_rows * entries * outputs > _THREADED_WORK
-        self.is_threaded = is_large and (rows.is_sparse or outputs > 1)
+        self.is_threaded = is_large and (rows.is_sparse or outputs > 1 or is_out_of_cache)
         self.feed = Feed(objective, np.float64, ahead=self.is_threaded)
         sparseness = math.ceil(p / entries)
         strength = float(self.penalty[0].max() + (objective.l1 and self.penalty[1].max() / unit))

@@ -24,6 +24,7 @@ from leastwise.optimize.cholesky import cholesky_solve, damped_cholesky
 from leastwise.record import Floats
 from leastwise.rows.matrix import Matrix, Sparse, entries_per_row
 
+_DEAR_PASSES = 2000
 _POLISH_ENTRIES = 300_000  # less than the fixed cost of a fit
 
 
@@ -64,15 +65,14 @@ class LinearMachine:
         X, goal = self.primal.X, max(tol * tol if self.squared else tol / 100, 1e-14)
         (n, p), entries, budget = X.shape, entries_per_row(X), _Budget(max_iter, progress)
         on_columns, passes = is_narrow(X) and not self.squared, float(max_iter)
-        if has_interior := on_columns or n <= MOST_COLUMNS:
-            cycles = (
-                interior_cycles(n, p, entries)
-                if on_columns
-                else interior_cycles(n, n, n) + n * n * entries / 8
-            )
-            passes = min(
-                passes / 2, cycles / (3 * n * (60 + entries * (1.5 if isinstance(X, Sparse) else 0.3)))
-            )
+        cycles = (
+            interior_cycles(n, p, entries) if on_columns else interior_cycles(n, n, n) + n * n * entries / 8
+        )
+        as_passes = cycles / (3 * n * (60 + entries * (1.5 if isinstance(X, Sparse) else 0.3)))
+        # A squared loss can turn to Newton's method instead.
+        has_interior = (on_columns or n <= MOST_COLUMNS) and not (self.squared and as_passes > _DEAR_PASSES)
+        if has_interior:
+            passes = min(passes / 2, as_passes)
         theta, value, gap = self.descend(goal, passes, seed, budget, relax=not has_interior)
         if gap > goal and has_interior and budget.used < max_iter and not budget.stopped:
             other, other_value, other_gap = self._on_columns(budget) if on_columns else self._on_rows(budget)

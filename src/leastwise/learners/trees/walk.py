@@ -14,7 +14,7 @@ from leastwise.rows.matrix import Sparse
 MIXED = -1  # as a node's test: a leaf with a row of values
 MISSING_GO_RIGHT, UNSEEN_GO_RIGHT = 1, 2
 
-PAIRS = 192  # that descend together
+PAIRS = 64  # that descend together; their rows and nodes must stay in the first-level cache
 _STEPS = 4  # between looks at which pairs have arrived
 _MASK_LEVELS = 32
 
@@ -90,6 +90,7 @@ def _descend(
     trees: Layout,
     count: int,
     steps: int,
+    is_plain: bool,
     work: Integers,
     upcoming: tuple[Floats, Integers, int, int],
 ) -> int:
@@ -107,7 +108,11 @@ def _descend(
                     prefetch(nodes, 2 * ahead + 8 * line)
                 prefetch(details, ahead)
                 ahead += 16
-            for i in range(count):
+            for i in range(count * is_plain):
+                node = at[i]
+                value = x[offset[i] + trees.links[4 * node + 2]]
+                at[i] = trees.links[4 * node + 3] + (value > trees.thresholds[2 * node])
+            for i in range(count * (not is_plain)):
                 node = at[i]
                 value, threshold = x[offset[i] + trees.links[4 * node + 2]], trees.thresholds[2 * node]
                 child = trees.links[4 * node + 3]
@@ -149,6 +154,9 @@ def walk(
     trees = unchecked(Layout(nodes, nodes.view(np.uint32), details, sets, roots, values.reshape(-1)))
     x, out, work = unchecked(X.reshape(-1)), unchecked(sums.reshape(-1)), unchecked(room)
     at, offset, pairs = after(work, PAIRS), after(work, 2 * PAIRS), after(work, 3 * PAIRS)
+    is_plain = len(sets) == 0  # no split is categorical, and no value missing
+    for i in range(n * p):
+        is_plain &= x[i] == x[i]
     blocks, group = -(-n // PAIRS), max(1, PAIRS // max(1, n))
     for first_tree in range(0, len(roots), group):
         end_tree = min(len(roots), first_tree + group)
@@ -167,7 +175,7 @@ def walk(
                     at[count], offset[count], pairs[count] = root, row * p, pair
                     count += len(skip) == 0 or not skip[tree, row]
                     pair += 1
-            ahead = _descend(x, trees, count, first_steps, work, (nodes, details, ahead, end_ahead))
+            ahead = _descend(x, trees, count, first_steps, is_plain, work, (nodes, details, ahead, end_ahead))
             pair = 0
             for tree in range(first_tree, end_tree):
                 for row in range(first, end):

@@ -11,7 +11,7 @@ from leastwise.learners.trees.walk import PAIRS, Layout, lay_out, scatter, walk
 from leastwise.record import Array, Floats, Integers
 from leastwise.rows.matrix import Matrix, Sparse, readonly
 
-_CACHED_ENTRIES = 48_000  # of X, that all trees see before the next are read
+_CACHED_ENTRIES = 100_000  # of X, that all trees see before the next are read
 _MOST_ENTRIES = 1 << 20  # in a block
 _NO_SKIP, _NO_SUMS, _NO_LEAVES = np.empty((0, 0), bool), np.empty((0, 0)), np.empty((0, 0), np.int64)
 
@@ -39,7 +39,7 @@ class Walker:
         self.n_trees, self.n_values = trees.n_trees, values.shape[1]
         depth = int(np.log2(len(tests) / self.n_trees + 1))
         self.arrays = nodes, details, sets, layout.roots, values, max(1, depth - 1)
-        fewest = PAIRS // 6 if sparse else 4 * PAIRS
+        fewest = PAIRS // 2 if sparse else 12 * PAIRS
         self.step = min(max(fewest, _CACHED_ENTRIES // self.width), _MOST_ENTRIES // self.width + 1)
         self.work_each = 10 * self.n_trees * depth + self.width
 
@@ -66,7 +66,7 @@ class Walker:
                 skipped = _NO_SKIP if skip is None else np.ascontiguousarray(skip[:, rows])
                 walk(readonly(dense), *self.arrays, skipped, sums[rows], leaves[rows], room)
 
-        parallel_map(descend, spans(n, self.work_each, least=min(self.step, max(PAIRS // 2, n // 4))))
+        parallel_map(descend, spans(n, self.work_each, least=min(self.step, max(PAIRS, n // 4))))
 
     def sums(self, X: Matrix, skip: Array | None) -> Floats:
         sums = np.zeros((X.shape[0], self.n_values))
