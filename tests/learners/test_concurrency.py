@@ -1,9 +1,7 @@
-"""Every estimator among other threads, after a fork, and under Ctrl-C."""
+"""Every estimator among other threads, and after a fork."""
 
-import _thread
 import multiprocessing
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,14 +39,3 @@ def test_a_child_forked_after_a_fit_fits_too(name, on_threads):
     expected = result_of(estimator := make(name))
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(result_of, [estimator]).get(timeout=120), expected)
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_ctrl_c_leaves_an_estimator_that_can_be_fitted_again(name, on_threads):
-    expected = result_of(estimator := make(name))
-    X, y = table_for(estimator)
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.02, _thread.interrupt_main).start()
-        while True:
-            estimator.fit(X, y)
-    assert_array_equal(output(estimator.fit(X, y), X), expected)

@@ -85,6 +85,10 @@ class Rows(Protocol):
         """Raise a DataError that names the first column with NaN or infinity, if there is one."""
 
 
+def merged(total: S | None, summary: S) -> S:
+    return summary if total is None else total.merge(summary)
+
+
 def even_draws(n_rows: int, count: int, seed: int) -> Array:
     """One random row from each of `count` equal stretches, which covers even sorted data evenly."""
     steps = np.arange(count + 1)
@@ -127,13 +131,10 @@ class ArrayRows:
         return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
 
     def reduce(self, summarise: Callable[[Batch], S], *, work: float = 1, least: int = 1) -> S:
-        def merge(total: S | None, summary: S) -> S:
-            return summary if total is None else total.merge(summary)
-
         parts = spans(self.n_rows, work * self._row_size, least=least)
         if len(parts) == 1:
             return summarise(self.whole())
-        total = parallel_fold(lambda rows: summarise(self._all.take(rows)), parts, merge, None)
+        total = parallel_fold(lambda rows: summarise(self._all.take(rows)), parts, merged, None)
         assert total is not None
         return total
 

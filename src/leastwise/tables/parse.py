@@ -133,10 +133,11 @@ class ColumnParser:
         """Whether a kind is worth trying on very many distinct cells."""
         if len(self._distinct) < 50 * PROBE:
             return True
-        read = {"date": read_dates, "time": read_times}.get(kind)
-        return bool(
-            4 * _readable(read(sample) if read else read_numbers(sample, self._unit)).sum() > len(sample)
-        )
+        if kind == "number":
+            fits = _readable(read_numbers(sample, self._unit))
+        else:
+            fits = _readable(read_dates(sample)) if kind == "date" else _readable(read_times(sample))
+        return bool(4 * fits.sum() > len(sample))
 
     def _direct(self, kind: Kind) -> Floats | None:
         """The values, where the source has typed them or a program has written them."""

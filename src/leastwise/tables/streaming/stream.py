@@ -9,7 +9,7 @@ from leastwise.compute.threads import parallel_fold, thread_count, using_threads
 from leastwise.errors import DataError
 from leastwise.rows.dask_source import fold_on_cluster
 from leastwise.rows.partitioned import Listed
-from leastwise.rows.source import S
+from leastwise.rows.source import S, merged
 from leastwise.tables.cells import NoRows
 from leastwise.tables.findings import Findings, Guess, Note, Notes
 from leastwise.tables.options import ReadOptions
@@ -106,7 +106,7 @@ def fold_pieces(
 
     def add(total: S | None, summary: S) -> S:
         seen(summary)
-        return summary if total is None else total.merge(summary)
+        return merged(total, summary)
 
     items, total = list(pieces.items()), None
     if on_cluster:
