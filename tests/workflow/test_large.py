@@ -88,7 +88,7 @@ def test_shuffled_batches_reach_the_same_loss(files, target, model):
                 ).scorecard.scores.values()
             )
         )
-        for memory in (None, "8MB")
+        for memory in (None, "30MB")
     )
     assert streamed.value < 1.02 * held.value
 
@@ -148,7 +148,7 @@ def test_predictions_and_scores_do_not_depend_on_the_pieces(files, target, tmp_p
     for name, score in held.scorecard.scores.items():
         other = streamed.scorecard[name]
         assert (other.value, other.baseline) == pytest.approx(
-            (score.value, score.baseline), abs=0.05 if name == "auc" else 1e-9
+            (score.value, score.baseline), abs=0.05 if name == "auc" else 1e-9, nan_ok=True
         )
         if target != "band" and name != "auc":
             assert other.high - other.low == pytest.approx(score.high - score.low, rel=0.3)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -134,9 +134,8 @@ class ArrayRows:
         parts = spans(self.n_rows, work * self._row_size, least=least)
         if len(parts) == 1:
             return summarise(self.whole())
-        total = parallel_fold(lambda rows: summarise(self._all.take(rows)), parts, merged, None)
-        assert total is not None
-        return total
+        add: Any = merged
+        return parallel_fold(lambda rows: summarise(self._all.take(rows)), parts, add, cast(S, None))
 
     def batches(self, size: int, seed: int | None = None) -> Iterator[Batch]:
         parts = (slice(start, start + size) for start in range(0, self.n_rows, size))
