@@ -134,4 +134,5 @@ def main() -> None:
             print(f"\nGeometric mean over {rival}, on {len(ratios)} jobs with a target above 1x: {mean:.1f}x")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,8 @@
 """Finds the commands, gives each the shared options, and turns mistakes into messages and exit codes."""
 
+import atexit
 import contextlib
+import gc
 import inspect
 import io
 import logging
@@ -141,4 +143,7 @@ def application() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow encoding must not lose a result
+    if arguments is None:  # the process is ours, and collections during its imports would free nothing
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     application()(arguments, prog_name="leastwise")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import logging
 import re
@@ -75,7 +76,23 @@ def _compiled(function: Function, *, reorder: bool, **options: bool) -> Any:
     )
 
 
+def _uncollected(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Compiling makes so many objects that the garbage collector would take a tenth of its time."""
+
+    def paused(signature: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return compile(signature)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return paused
+
+
 def _cached(dispatcher: Any) -> Any:
+    dispatcher.compile = _uncollected(dispatcher.compile)
     if "<" not in dispatcher.__qualname__:
         # Pickle by name. Numba would send the bytecode, which another process then compiles, uncached.
         dispatcher.__reduce_ex__ = lambda protocol: dispatcher.__qualname__

@@ -58,7 +58,9 @@ def after(pointer: Any, offset: int) -> Any:
 
 @overload(after, jit_options={"forceinline": True})
 def _after(pointer, offset):  # type: ignore[no-untyped-def]  # Numba wants the signature of the lambda below
-    return after if isinstance(pointer, types.Array) else lambda pointer, offset: _advanced(pointer, offset)
+    if isinstance(pointer, types.Array):
+        return lambda pointer, offset: pointer[offset:]
+    return lambda pointer, offset: _advanced(pointer, offset)
 
 
 def _register_pointers(context: Any, builder: Any, kind: Any, values: Any, tile: Tile) -> list[Any]:

@@ -26,4 +26,4 @@ class Streamed:
     def __init__(self, rows: ArrayRows):
         self.n_rows, self.n_columns, self.is_sparse = rows.n_rows, rows.n_columns, rows.is_sparse
         self.reduce, self.sample, self.probe = rows.reduce, rows.sample, rows.probe
-        self.batches = lambda size: rows.batches(size)
+        self.batches = lambda size, seed: rows.batches(size)

@@ -112,10 +112,12 @@ def fold_pieces(
     if on_cluster:
         for start in range(0, len(items), _TASKS_AT_ONCE):
             total = add(total, fold_on_cluster(task, dict(items[start : start + _TASKS_AT_ONCE])))
+    elif len(items) == 1:  # which spares a small file the imports that counting the cores takes
+        total = add(total, task(*items[0]))
     else:
         # One thread more than the cores, since each spends much of its time waiting for Polars' own.
         threads = min(budget.pieces_at_once, thread_count() + (thread_count() > 1))
-        with using_threads(threads if len(items) > 1 else None):
+        with using_threads(threads):
             total = parallel_fold(lambda item: task(*item), items, add, total)
     assert total is not None
     return total
