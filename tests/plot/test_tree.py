@@ -1,14 +1,17 @@
+import importlib
 import io
 import itertools
+import pkgutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+import leastwise
 from leastwise import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestRegressor
 from leastwise.errors import UsageError
-from leastwise.plot.tree import tree
+from leastwise.plot.tree_diagram import tree
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(600, 3))
@@ -46,3 +49,10 @@ def test_a_lone_leaf_is_drawn():
 def test_too_large_a_tree_is_refused():
     with pytest.raises(UsageError, match="max_depth"):
         drawn(DecisionTreeRegressor().fit(X, y), max_depth=None)
+
+
+@pytest.mark.parametrize("name", ["plot", *leastwise.PACKAGES])
+def test_no_module_hides_a_public_name_once_it_is_imported(name):
+    package = importlib.import_module(f"leastwise.{name}")
+    modules = {module.name for module in pkgutil.iter_modules(package.__path__)}
+    assert modules.isdisjoint(getattr(package, "__all__", ()))

@@ -84,7 +84,7 @@ def test_shuffled_batches_reach_the_same_loss(files, target, model):
         next(
             iter(
                 leastwise.evaluate(
-                    trained(files[0], target, model, memory), files[1]
+                    trained(files[0], target, model, memory, settings={"alpha": 1e-3}), files[1]
                 ).scorecard.scores.values()
             )
         )

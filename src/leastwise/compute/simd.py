@@ -17,7 +17,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from leastwise.compute.kernel import inline, kernel
 from leastwise.record import Array
@@ -246,8 +246,8 @@ def aligned_zeros(size: int, dtype: Any) -> Array:
 
 
 @kernel
-def aligned_matrix(like: Array, rows: int, columns: int) -> Array:
-    """As `aligned_zeros`, for kernels: a matrix with the element type of `like`."""
+def aligned_matrix(like: Array, rows: int | np.intp, columns: int) -> Array:
+    """As `aligned_zeros`, for kernels, with the element type of `like`. Each literal size compiles anew."""
     padded = np.zeros(rows * columns + CACHE_LINE, like.dtype)
     start = -np.int64(padded.ctypes.data) % CACHE_LINE // padded.itemsize
     return padded[start : start + rows * columns].reshape(rows, columns)
@@ -294,15 +294,16 @@ def where_less(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
 
 
 def _define_operator(instruction: str, *symbols: Any) -> None:
-    @intrinsic
-    def apply(_: Any, x: Any, y: Any) -> Any:
-        return lanewise(lambda builder, u, v: getattr(builder, instruction)(u, v), x, y)
+    """By typing and lowering. An overload would compile a function for every pair of tiles."""
 
-    def choose(x, y):  # type: ignore[no-untyped-def]  # Numba wants the signature of the lambda below
-        return (lambda x, y: apply(x, y)) if broadcast_type((x, y)) else None
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = getattr(ir.IRBuilder, instruction)
+        return cgutils.pack_array(builder, emit_lanewise(emit, context, builder, signature.args, values))
 
     for symbol in symbols:
-        overload(symbol, jit_options={"forceinline": True})(choose)
+        type_callable(symbol)(lambda context: lambda x, y: broadcast_type((x, y)))
+        for kinds in (Tile, Tile), (Tile, types.Number), (types.Number, Tile):
+            lower_builtin(symbol, *kinds)(generate)
 
 
 _define_operator("fadd", operator.add, operator.iadd)

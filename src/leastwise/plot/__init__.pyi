@@ -12,4 +12,4 @@ from .fits import penalty_path as penalty_path
 from .regions import decision_surface as decision_surface
 from .regions import neighbors as neighbors
 from .reinforcement import learning_curve as learning_curve
-from .tree import tree as tree
+from .tree_diagram import tree as tree

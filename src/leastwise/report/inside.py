@@ -112,7 +112,7 @@ def _tree(model: TrainedModel) -> list[Section]:
     }
 
     def draw(ax: Any) -> None:
-        from leastwise.plot.tree import tree
+        from leastwise.plot.tree_diagram import tree
 
         tree(model.predictor.model, ax, **names)
 

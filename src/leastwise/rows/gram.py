@@ -91,8 +91,8 @@ def _dense_products(
     """`flat` is X's memory if its rows are contiguous, and `like` has the type to work in."""
     n, p = X.shape
     width = round_up(len(origin) + 1, lanes(like))
-    gram, staged = aligned_matrix(like, width, width), aligned_matrix(like, _STAGED, width)
-    panels = aligned_matrix(like, _DEPTH, width).reshape(width // lanes(like), _DEPTH, lanes(like))
+    gram, staged = aligned_matrix(like, width, width), aligned_matrix(like, np.intp(_STAGED), width)
+    panels = aligned_matrix(like, np.intp(_DEPTH), width).reshape(width // lanes(like), _DEPTH, lanes(like))
     root_weight = np.ones(_STAGED)
     for first in range(0, n, _DEPTH):
         depth = min(_DEPTH, n - first)
