@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import leastwise
+from leastwise.compute.kernel import _undisturbed
 
 CALLEE = "from leastwise.compute.kernel import kernel\n\n@kernel\ndef inner():\n    return {}\n"
 CALLER = """\
@@ -54,3 +57,16 @@ def test_a_read_only_install_caches_elsewhere_or_not_at_all(package, tmp_path):
 def test_importing_the_package_loads_no_heavy_library(package):
     code = "import sys, leastwise; print(*{'numba', 'numpy', 'polars', 'sklearn'} & set(sys.modules))"
     assert run(package, code) == []
+
+
+def test_ctrl_c_waits_for_the_compiler_and_is_then_delivered():
+    usual, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    try:
+        with pytest.raises(KeyboardInterrupt), _undisturbed():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("compiled")
+        assert steps == ["compiled"]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert gc.isenabled()
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -6,7 +6,9 @@ import gc
 import hashlib
 import logging
 import re
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -76,23 +78,29 @@ def _compiled(function: Function, *, reorder: bool, **options: bool) -> Any:
     )
 
 
-def _uncollected(compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Compiling makes so many objects that the garbage collector would take a tenth of its time."""
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Hold back the garbage collector and Ctrl-C while a kernel compiles.
 
-    def paused(signature: Any) -> Any:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            return compile(signature)
-        finally:
-            if was_enabled:
-                gc.enable()
-
-    return paused
+    Collections would take a tenth of the time. An interrupt that lands in one of LLVM's callbacks is
+    swallowed there, and leaves the kernel without its code.
+    """
+    with contextlib.ExitStack() as after:
+        if gc.isenabled():
+            after.callback(gc.enable)
+            gc.disable()
+        if threading.current_thread() is threading.main_thread() and callable(
+            signal.getsignal(signal.SIGINT)
+        ):
+            pressed: list[int] = []
+            after.callback(lambda: pressed and signal.raise_signal(signal.SIGINT))
+            usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+            after.callback(signal.signal, signal.SIGINT, usual)
+        yield
 
 
 def _cached(dispatcher: Any) -> Any:
-    dispatcher.compile = _uncollected(dispatcher.compile)
+    dispatcher.compile = _undisturbed()(dispatcher.compile)
     if "<" not in dispatcher.__qualname__:
         # Pickle by name. Numba would send the bytecode, which another process then compiles, uncached.
         dispatcher.__reduce_ex__ = lambda protocol: dispatcher.__qualname__
