@@ -93,7 +93,7 @@ def _undisturbed() -> Iterator[None]:
             signal.getsignal(signal.SIGINT)
         ):
             pressed: list[int] = []
-            after.callback(lambda: pressed and signal.raise_signal(signal.SIGINT))
+            after.callback(lambda: signal.raise_signal(signal.SIGINT) if pressed else None)
             usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
             after.callback(signal.signal, signal.SIGINT, usual)
         yield
