@@ -218,34 +218,39 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any, **checks: bool) -> ArrayRows:
         """Checked rows with class codes, weighted by `class_weight` if there is one. Sets `classes_`."""
+        rows = self._coded_rows(X, y, sample_weight, **checks)
+        return class_weighted(rows, self.__dict__.get("class_weight"), self.classes_)
+
+    def _coded_rows(self, X: Any, y: Any, sample_weight: Any, **checks: bool) -> ArrayRows:
+        """Checked rows with class codes and the given weights. Sets `classes_`."""
         rows = self._rows(X, sample_weight, **checks)
         self.classes_, codes = inputs.class_codes(self, y, rows.n_rows)
-        class_weight = self.__dict__.get("class_weight")
-        return rows.with_targets(
-            codes, inputs.with_class_weight(class_weight, self.classes_, codes, rows.weight)
-        )
+        return rows.with_targets(codes, rows.weight)
 
     def _labelled_source(
         self, X: Any, y: Any, sample_weight: Any, **checks: bool
     ) -> ArrayRows | PartitionedRows:
         """As `_labelled_rows`, for a learner that needs only passes, so X may be on a cluster or in files."""
         rows = self._coded_source(X, y, sample_weight, **checks)
-        if (class_weight := self.__dict__.get("class_weight")) is None:
-            return rows
-        totals = class_totals(rows, len(self.classes_))
-        return weighted_by_class(rows, inputs.class_factors(class_weight, self.classes_, totals))
+        return class_weighted(rows, self.__dict__.get("class_weight"), self.classes_)
 
     def _coded_source(
         self, X: Any, y: Any, sample_weight: Any, **checks: bool
     ) -> ArrayRows | PartitionedRows:
-        """Checked rows with class codes and the given weights. Sets `classes_`."""
+        """As `_coded_rows`, for a learner that needs only passes."""
         if spread := self._partitioned(X, y, sample_weight, "labels", **checks):
             assert spread.classes is not None
             self.classes_ = spread.classes
             return spread
-        rows = self._rows(X, sample_weight, **checks)
-        self.classes_, codes = inputs.class_codes(self, y, rows.n_rows)
-        return rows.with_targets(codes, rows.weight)
+        return self._coded_rows(X, y, sample_weight, **checks)
+
+
+def class_weighted(rows: Source, class_weight: Any, classes: Array) -> Source:
+    """The rows under an estimator's `class_weight`."""
+    if class_weight is None:
+        return rows
+    totals = class_totals(rows, len(classes))
+    return weighted_by_class(rows, inputs.class_factors(class_weight, classes, totals))
 
 
 def weighted_by_class(rows: Source, factors: Floats) -> Source:

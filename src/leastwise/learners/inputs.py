@@ -201,14 +201,3 @@ def class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
         raise UsageError(f"class_weight must be finite, not negative and not all zero. Got {class_weight}.")
     return factors
-
-
-def with_class_weight(
-    class_weight: Any, classes: Array, codes: Integers, weight: Floats | None
-) -> Floats | None:
-    """Each row's weight times that of its class."""
-    if class_weight is None:
-        return weight
-    totals = np.bincount(codes, weight, len(classes)).astype(np.float64)
-    factors = class_factors(class_weight, classes, totals)[codes]
-    return readonly(factors if weight is None else factors * weight)

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 
 from leastwise.errors import DataError, UsageError
 from leastwise.learners import inputs
-from leastwise.learners.estimator import Estimator
+from leastwise.learners.estimator import Estimator, class_weighted
 from leastwise.learners.linear.model import Linear
 from leastwise.learners.neural.minibatch import Memory
 from leastwise.learners.neural.normaliser import Normaliser
@@ -130,10 +130,10 @@ class Descending(Estimator):
             return self._spread_rows(X, y, weight, fresh and classes is None)
         scans = scans and weight is None and class_weight is None
         rows = self._rows(X, weight, reset=fresh, check_finite=not scans)
-        targets, weight = self._targets(y, rows.n_rows, fresh, classes), rows.weight
+        rows = rows.with_targets(self._targets(y, rows.n_rows, fresh, classes), rows.weight)
         if class_weight is not None:
-            weight = inputs.with_class_weight(class_weight, self.classes_, targets, weight)
-        return rows.with_targets(targets, weight).without_zero_weights()
+            rows = class_weighted(rows, class_weight, self.classes_)
+        return rows.without_zero_weights()
 
     def _spread_rows(self: Any, X: Any, y: Any, weight: Any, fresh: bool) -> Rows:
         """Rows in files or on a cluster, which bring their own targets."""

@@ -97,7 +97,7 @@ class _LinearMachine(Estimator):
 
     def _keep(self, fits: list[Fit]) -> None:
         models, certificate = [model for model, _ in fits], Certificate.worst(each for _, each in fits)
-        self.model_ = Linear(np.vstack([m.coef for m in models]), np.hstack([m.intercept for m in models]))
+        self.model_ = Linear.stacked(models)
         self.n_iter_ = certificate.iterations
         certificate.warn_unless_converged(type(self).__name__, "Standardise the columns, or raise max_iter.")
 

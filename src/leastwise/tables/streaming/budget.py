@@ -1,4 +1,4 @@
-"""How a limit on memory is shared out. It depends on the limit alone, so results do on no machine."""
+"""How a limit on memory is shared out. That ignores the machine, so results are the same on any."""
 
 import re
 from typing import NamedTuple

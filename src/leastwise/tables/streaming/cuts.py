@@ -35,9 +35,8 @@ def _real_quotes(block: bytes, dialect: Dialect) -> Array:
     edge, quote = re.escape(dialect.separator), re.escape(dialect.quote)
     inside = rf"[^{quote}\\]++|\\.?" if dialect.backslash else f"[^{quote}]++|{quote}{quote}"
     cell = re.compile(rf"(?<![^{edge}\r\n])[ \t]*+{quote}(?:{inside})*+(?:{quote}|\Z)".encode(), re.DOTALL)
-    return (
-        np.array([end for found in cell.finditer(block) for end in found.span()], np.intp) - 0.5
-    )  # between bytes
+    ends = [end for found in cell.finditer(block) for end in found.span()]
+    return np.array(ends, np.intp) - 0.5  # between bytes
 
 
 def row_ends(block: bytes, dialect: Dialect) -> Integers:

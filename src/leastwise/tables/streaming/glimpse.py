@@ -28,10 +28,10 @@ Each = Callable[[Callable[[Piece], object]], list]
 
 
 class Glimpse(NamedTuple):
-    """`sizes` counts each piece's rows, with any that are not data."""
+    """`n_rows` counts all the pieces' rows, with any that are not data."""
 
     schema: Schema
-    sizes: list[int]
+    n_rows: int
     guesses: list[Guess]
 
 
@@ -120,4 +120,4 @@ def glimpse_of(
             if in_step and role_of_numbers(first.name, counts, is_first=True) == "identifier":
                 schema = schema.including(replace(first.type, identifier=True))
                 findings.guess("identifiers", listed([first.name]), "--numeric")
-    return Glimpse(schema, list(sizes), findings.guesses)
+    return Glimpse(schema, sum(sizes), findings.guesses)

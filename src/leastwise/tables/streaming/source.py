@@ -86,11 +86,11 @@ class Source:
         cells = (
             self.budget.held if self.fits else min(_GLIMPSED_CELLS, max(10**5, self.budget.working // 100))
         )
-        schema, sizes, guesses = glimpse_of(pieces, each, self.options, target, cells, self.name)
+        schema, n_rows, guesses = glimpse_of(pieces, each, self.options, target, cells, self.name)
         stream = self._stream(pieces, opening.merge(Account.of(0, guesses, (), None)), schema, ())
         if not (self.fits or self.on_cluster):
             stream = replace(stream, spool=self.closing.enter_context(contextlib.closing(Spool(schema))))
-        return stream, sum(sizes)
+        return stream, n_rows
 
     def table(self, target: str | None = None, *, keep_all: bool = False) -> Table:
         """All the rows. With `keep_all`, `kept` has every column as it was written."""

@@ -1,4 +1,4 @@
-"""A table as a sequence of typed pieces, which are read again for every pass."""
+"""A table as a sequence of typed pieces, of which only a few are held at once."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -56,8 +56,7 @@ class _Done(NamedTuple):
     pieces: int = 1
 
     def merge(self, other: "_Done") -> "_Done":
-        first, second = self.summary, other.summary
-        summary = second if first is None else first if second is None else first.merge(second)
+        summary = self.summary if other.summary is None else merged(self.summary, other.summary)
         return _Done(summary, self.account.merge(other.account), self.pieces + other.pieces)
 
 
@@ -93,6 +92,11 @@ class _Reader(NamedTuple):
                 findings.notes += self.notice(table) if self.notice else ()
         file = printable(name) if self.names_files else None
         return _Done(summary, Account.of(len(cells.rows), findings.guesses, findings.notes, file))
+
+
+def merged_fields(ours: Any, theirs: Any) -> Any:
+    """The merge of two named tuples whose fields are all summaries."""
+    return ours._make(one.merge(other) for one, other in zip(ours, theirs, strict=True))
 
 
 def fold_pieces(
@@ -191,9 +195,8 @@ class Stream:
     ) -> Iterator[tuple[Result, Account]]:
         """Each piece's result, with the account so far. Only a few results are held at once."""
         account, step = self.opening, 4 * self.budget.pieces_at_once
-        waiting: list[
-            Result
-        ] = []  # the last result waits, to go with the account of any empty pieces after it
+        # The last result waits, to go with the account of any empty pieces after it.
+        waiting: list[Result] = []
         self.meter.next_pass()
         for start in range(0, len(self), step):
             which = range(start, min(start + step, len(self)))

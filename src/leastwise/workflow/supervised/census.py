@@ -18,7 +18,7 @@ from leastwise.tables.streaming.joining import extracted, joined_tables
 from leastwise.tables.streaming.rows import sizes_by_piece, stream_rows
 from leastwise.tables.streaming.sampling import Lottery, Sample
 from leastwise.tables.streaming.source import Source
-from leastwise.tables.streaming.stream import Stream
+from leastwise.tables.streaming.stream import Stream, merged_fields
 from leastwise.tables.table import Table
 from leastwise.workflow.supervised.problem import weights_in, zero_weight_remarks
 from leastwise.workflow.supervised.target import MOST_CLASSES, Target
@@ -76,7 +76,7 @@ class _Count(NamedTuple):
     totals: Sums
 
     def merge(self, other: "_Count") -> "_Count":
-        return _Count(*(ours.merge(theirs) for ours, theirs in zip(self, other, strict=True)))  # type: ignore[attr-defined]
+        return merged_fields(self, other)
 
 
 def _count(roles: _Roles, labelled: Lottery, unlabelled: Lottery, number: int, table: Table) -> _Count:

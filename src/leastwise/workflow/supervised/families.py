@@ -144,9 +144,8 @@ def _svm(shape: Shape) -> list[Rung]:
     name = "SVC" if shape.classes else "SVR"
     if shape.sparse:
         return [Rung(f"Linear{name}", {"C": _rounded(C * scale)}, fixed) for C in (0.1, 1, 10)]
-    if (
-        not shape.classes
-    ):  # a tenth of the tube; SVR's own tolerance is in the target's units, if those are large
+    if not shape.classes:
+        # A tenth of the tube. SVR's own tolerance is in the target's units, if those are large.
         fixed["tol"] = _rounded(0.01 * max(scale, 1.0))
     return [
         Rung(name, {"C": _rounded(C * scale), "gamma": _rounded(gamma / shape.variance)}, fixed)

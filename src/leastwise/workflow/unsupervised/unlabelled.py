@@ -15,9 +15,9 @@ from leastwise.tables.recipe import Recipe
 from leastwise.tables.streaming.rows import sizes_by_piece, stream_rows
 from leastwise.tables.streaming.sampling import Lottery, Sample
 from leastwise.tables.streaming.source import Source
-from leastwise.tables.streaming.stream import Stream
+from leastwise.tables.streaming.stream import Stream, merged_fields
 from leastwise.tables.table import Table
-from leastwise.tables.write import Destination, write_frames
+from leastwise.tables.write import Destination, write_frames, write_table
 from leastwise.workflow.result import SavedModel, reading_remarks
 
 
@@ -32,7 +32,7 @@ class _Count(NamedTuple):
         return cls(Profile.of(table), sample, Listed([(number, len(table))]))
 
     def merge(self, other: "_Count") -> "_Count":
-        return _Count(*(ours.merge(theirs) for ours, theirs in zip(self, other, strict=True)))  # type: ignore[attr-defined]
+        return merged_fields(self, other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Unlabelled:
             kept = pl.DataFrame([self.table.kept.get_column(name) for name in keep])
             frame = model.results(replace(self.table, kept=kept))
             if output is not None:
-                write_frames([frame], output)
+                write_table(frame, output)
             return frame
         if output is not None:
             self.stream.meter.begin("Writing the results")
